@@ -1,0 +1,82 @@
+// Views of NumPy and SciPy arrays. The Python layer has already settled their types and layout.
+#include "bindings/bindings.hpp"
+#include "matrix/dense_columns.hpp"
+#include "matrix/sparse_columns.hpp"
+
+namespace gdcore::bindings {
+namespace {
+
+template <class Narrow, class Wide, class Body>
+auto with_type(const py::array& array, const Body& body) {
+  return array.itemsize() == sizeof(Narrow) ? body(static_cast<const Narrow*>(array.data()))
+                                            : body(static_cast<const Wide*>(array.data()));
+}
+
+BoundMatrix from_rows(const py::array& array) {
+  return with_type<float, double>(array, [&]<class T>(const T* values) {
+    return BoundMatrix{
+        std::make_shared<DenseRows<T>>(borrow(values), array.shape(0), array.shape(1),
+                                       array.strides(0) / Index{sizeof(T)}),
+        array};
+  });
+}
+
+BoundMatrix from_columns(const py::array& array) {
+  return with_type<float, double>(array, [&]<class T>(const T* values) {
+    std::vector<Shared<T>> columns;
+    for (Index j = 0; j < array.shape(1); ++j) {
+      columns.push_back(borrow(values + j * (array.strides(1) / Index{sizeof(T)})));
+    }
+    return BoundMatrix{std::make_shared<DenseColumns<T>>(std::move(columns), array.shape(0)),
+                       array};
+  });
+}
+
+BoundMatrix from_column_list(const py::list& arrays) {
+  const auto first = arrays[0].cast<py::array>();
+  return with_type<float, double>(first, [&]<class T>(const T* /*values*/) {
+    std::vector<Shared<T>> columns;
+    for (const auto& array : arrays) {
+      columns.push_back(borrow(static_cast<const T*>(array.cast<py::array>().data())));
+    }
+    return BoundMatrix{std::make_shared<DenseColumns<T>>(std::move(columns), first.size()), arrays};
+  });
+}
+
+// Returns nothing if the entries must first be sorted or summed.
+std::optional<BoundMatrix> from_compressed(const py::array& values, const py::array& indices,
+                                           const py::array& starts, std::pair<Index, Index> shape,
+                                           bool by_rows, int threads) {
+  const auto [lines, length] = by_rows ? shape : std::pair(shape.second, shape.first);
+  if (starts.size() != lines + 1) {
+    throw std::invalid_argument("The sparse matrix is malformed: its indptr has the wrong length.");
+  }
+  const auto matrix = with_type<float, double>(values, [&]<class T>(const T* typed_values) {
+    return with_type<std::int32_t, std::int64_t>(
+        indices, [&]<class I>(const I* typed_indices) -> std::shared_ptr<const Matrix> {
+          const Compressed<T, I> data{borrow(typed_values), borrow(typed_indices),
+                                      borrow(static_cast<const I*>(starts.data()))};
+          const Index entries = std::min(values.size(), indices.size());
+          const py::gil_scoped_release no_gil;
+          const EntryOrder order = check_structure(typed_indices, data.starts.get(), lines, length,
+                                                   entries, interruptible_context(threads));
+          if (!(by_rows ? order.distinct : order.sorted)) return nullptr;
+          if (by_rows) return std::make_shared<SparseRows<T, I>>(data, shape.first, shape.second);
+          return std::make_shared<SparseColumns<T, I>>(data, shape.first, shape.second);
+        });
+  });
+  if (!matrix) return std::nullopt;
+  return BoundMatrix{matrix, py::make_tuple(values, indices, starts)};
+}
+
+}  // namespace
+
+void bind_matrix(py::module_& module) {
+  py::class_<BoundMatrix>(module, "Matrix", py::module_local())
+      .def_static("from_rows", from_rows)
+      .def_static("from_columns", from_columns)
+      .def_static("from_column_list", from_column_list)
+      .def_static("from_compressed", from_compressed);
+}
+
+}  // namespace gdcore::bindings

@@ -1,0 +1,119 @@
+// Fitting and predicting.
+#include "bindings/bindings.hpp"
+#include "passes/predict.hpp"
+#include "solvers/fit.hpp"
+
+namespace gdcore::bindings {
+namespace {
+
+// X, y and weights.
+using Arrays = std::tuple<const BoundMatrix&, Doubles, std::optional<Doubles>>;
+
+Table table_of(const Arrays& arrays, const Context& context) {
+  const auto& [matrix, target, weights] = arrays;
+  return {matrix.matrix, borrow(target.data()), borrow(weights ? weights->data() : nullptr),
+          context};
+}
+
+Vector vector_of(const Doubles& array) { return {array.data(), array.data() + array.size()}; }
+
+template <class Container>
+Doubles array_of(const Container& values) {
+  return Doubles(std::ssize(values), values.data());
+}
+
+template <class T>
+T field(const py::handle& options, const char* name) {
+  return options.attr(name).cast<T>();
+}
+
+// Enumerations arrive as their position.
+template <class Enum>
+Enum choice(const py::handle& options, const char* name) {
+  return static_cast<Enum>(field<int>(options, name));
+}
+
+FitOptions options_of(const py::handle& options) {
+  FitOptions fit;
+  fit.model = {.loss = {.name = field<std::string>(options, "loss"),
+                        .parameter = field<double>(options, "loss_parameter")},
+               .automatic_delta = field<bool>(options, "automatic_delta"),
+               .l1 = field<double>(options, "l1"),
+               .l2 = field<double>(options, "l2"),
+               .scale = choice<Scale>(options, "scale"),
+               .fit_intercept = field<bool>(options, "fit_intercept")};
+  fit.tol = field<std::optional<double>>(options, "tol");
+  fit.supervision.max_epochs = field<Index>(options, "max_epochs");
+  if (const py::object descent = options.attr("descent"); !descent.is_none()) {
+    fit.descent = {.batch_size = field<Index>(descent, "batch_size"),
+                   .learning_rate = field<std::optional<double>>(descent, "learning_rate"),
+                   .schedule = choice<Schedule>(descent, "schedule"),
+                   .momentum = field<std::optional<double>>(descent, "momentum"),
+                   .shuffle = field<bool>(descent, "shuffle"),
+                   .seed = field<std::uint64_t>(descent, "seed")};
+    fit.supervision.per_update = field<bool>(descent, "per_update");
+    fit.supervision.patience = field<std::optional<Index>>(descent, "patience");
+  }
+  return fit;
+}
+
+py::tuple fit_model(const Arrays& training, const py::handle& settings,
+                    const std::optional<Doubles>& start, const std::optional<Arrays>& held_out,
+                    const py::object& progress, int threads) {
+  const Context context = interruptible_context(threads);
+  const Table table = table_of(training, context);
+  FitOptions options = options_of(settings);
+  if (start) options.start = vector_of(*start);
+  const auto validation = held_out ? std::optional(table_of(*held_out, context)) : std::nullopt;
+  if (validation) options.supervision.validation = &*validation;
+  if (!progress.is_none()) {
+    options.supervision.progress = [&](Index epoch, double loss) {
+      const py::gil_scoped_acquire gil;
+      progress(epoch, loss);
+    };
+  }
+  const FitResult result = [&] {
+    const py::gil_scoped_release no_gil;
+    return fit(table, options);
+  }();
+  return py::make_tuple(array_of(result.raw), static_cast<int>(result.outcome), result.epochs,
+                        array_of(result.history.loss), array_of(result.history.validation_loss),
+                        result.delta);
+}
+
+Doubles predict_rows(const BoundMatrix& bound, const Doubles& coefficients,
+                     const Doubles& intercepts, int threads) {
+  const Matrix& matrix = *bound.matrix;
+  const Index outputs = intercepts.size();
+  if (coefficients.size() != outputs * matrix.columns()) {
+    throw std::invalid_argument("coef_ and intercept_ do not match the columns of X.");
+  }
+  Vector theta(outputs * (matrix.columns() + 1));
+  for (Index k = 0; k < outputs; ++k) {
+    *std::copy_n(coefficients.data() + k * matrix.columns(), matrix.columns(),
+                 &theta[k * (matrix.columns() + 1)]) = intercepts.data()[k];
+  }
+  Doubles result = outputs == 1 ? Doubles(matrix.rows()) : Doubles({matrix.rows(), outputs});
+  double* out = result.mutable_data();
+  const py::gil_scoped_release no_gil;
+  const Context context = interruptible_context(threads);
+  if (!predict(matrix, Centering::none(matrix.columns()), theta, context, out)) {
+    require_finite(matrix, context);
+  }
+  return result;
+}
+
+void check_finite(const BoundMatrix& bound, int threads) {
+  const py::gil_scoped_release no_gil;
+  require_finite(*bound.matrix, interruptible_context(threads));
+}
+
+}  // namespace
+
+void bind_models(py::module_& module) {
+  module.def("fit", fit_model);
+  module.def("predict", predict_rows);
+  module.def("require_finite", check_finite);
+}
+
+}  // namespace gdcore::bindings

@@ -1,0 +1,46 @@
+// Huber, quantile and absolute error, and the smoothed stand-ins that Newton-like solvers minimize.
+#pragma once
+
+#include "loss/kink.hpp"
+
+namespace gdcore {
+
+struct Kinked {
+  Kink kink;
+
+  static Kinked huber(double delta) { return {{.low = -delta, .high = delta, .softness = 1}}; }
+  static Kinked quantile(double level, double factor = 1) {
+    return {{.low = -factor * level, .high = factor * (1 - level), .softness = 0}};
+  }
+  static Kinked absolute() { return quantile(0.5, 2); }
+
+  template <class V>
+  [[nodiscard]] V value(V prediction, V target) const {
+    return kink.value(prediction - target, derivative(prediction, target));
+  }
+  template <class V>
+  [[nodiscard]] V derivative(V prediction, V target) const {
+    return kink.slope(prediction - target);
+  }
+  template <class V>
+  [[nodiscard]] V relaxed(V prediction, V target, V leverage, V remembered) const {
+    return kink.relaxed(prediction - target, leverage, remembered);
+  }
+  [[nodiscard]] double max_curvature() const { return 1 / kink.softness; }
+  // The jump in slope times the density of residuals at zero, were they Laplace distributed.
+  [[nodiscard]] double typical_curvature(double mean_loss) const {
+    return -kink.low * kink.high / mean_loss;
+  }
+};
+
+struct Smoothed : Kinked {
+  Kinked original;
+
+  // The dual value of the original loss at this loss's derivative.
+  template <class V>
+  [[nodiscard]] V lower_bound(V prediction, V target) const {
+    return original.kink.value(prediction - target, derivative(prediction, target));
+  }
+};
+
+}  // namespace gdcore

@@ -1,0 +1,73 @@
+// What solvers know about a loss. It sees predictions and targets, never X.
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "loss/kink.hpp"
+#include "runtime/memory.hpp"
+
+namespace gdcore {
+
+// Some rows. Arrays with a value per output hold output k of row i at [k * stride + i].
+struct LossRows {
+  Index count;
+  Index stride;
+  const double* prediction;
+  const double* target;
+  const double* weight;  // null means 1
+};
+
+// Weighted sums over rows. The last two matter only while a smoothed loss stands in for a kink.
+struct LossSums {
+  double loss = 0;
+  double surrogate = 0;  // the function that the derivatives belong to
+  double slack = 0;      // the duality gap that remains at the surrogate's optimum
+
+  LossSums& operator+=(const LossSums& other) {
+    loss += other.loss;
+    surrogate += other.surrogate;
+    slack += other.slack;
+    return *this;
+  }
+};
+
+class Loss {
+ public:
+  virtual ~Loss() = default;
+
+  [[nodiscard]] virtual Index outputs() const = 0;
+  // An upper bound on the second derivative; infinite at a sharp kink.
+  [[nodiscard]] virtual double max_curvature() const = 0;
+  // A guess at the mean second derivative of a model with this mean loss.
+  [[nodiscard]] virtual double typical_curvature(double mean_loss) const = 0;
+  [[nodiscard]] virtual std::optional<Kink> kink() const = 0;
+  // The best constant prediction, from the mean derivative at zero. Not for a kinked loss.
+  [[nodiscard]] virtual Vector best_constant(const Vector& mean_derivative) const = 0;
+
+  // Also writes weight × derivative, unless `derivative` is null.
+  virtual LossSums evaluate(const LossRows& rows, double* derivative) const = 0;
+
+  // An implicit step: replaces each remembered derivative by the derivative at the prediction that
+  // the row has after moving by -leverage × (new - remembered). Writes weight × that change.
+  virtual void relax(const LossRows& rows, const double* leverage, double* remembered,
+                     double* change) const = 0;
+
+  // The same two for one unweighted row with one output.
+  [[nodiscard]] virtual double derivative(double prediction, double target) const = 0;
+  [[nodiscard]] virtual double relaxed(double prediction, double target, double leverage,
+                                       double remembered) const = 0;
+};
+
+struct LossSpec {
+  std::string name;
+  double parameter = 0;  // Huber's delta, or the quantile
+};
+
+std::shared_ptr<const Loss> make_loss(const LossSpec& spec);
+
+// The kinked loss rounded off to the given, greater softness.
+std::shared_ptr<const Loss> make_smoothed(const Kink& kink, double softness);
+
+}  // namespace gdcore

@@ -1,0 +1,144 @@
+// A dense matrix in C order.
+#pragma once
+
+#include "matrix/dense_sums.hpp"
+#include "matrix/matrix.hpp"
+#include "simd/lines.hpp"
+
+namespace gdcore {
+
+template <class T>
+class DenseRows final : public RowMajorMatrix {
+ public:
+  DenseRows(Shared<T> values, Index rows, Index columns, Index stride)
+      : RowMajorMatrix(rows, columns, rows * columns, false),
+        values_(std::move(values)),
+        stride_(stride),
+        block_(std::clamp<Index>(block_bytes / std::max<Index>(row_bytes(), 1) / 8 * 8, 8, 256)) {}
+
+  [[nodiscard]] Index block_rows() const override { return block_; }
+  [[nodiscard]] RowStorage storage() const override {
+    return DenseStorage<T>{values_.get(), stride_};
+  }
+
+  void multiply(Rows rows, const double* shift, const double* w, double* out) const override {
+    with_lines(rows, shift, [&](auto lines, auto shifted) {
+      simd::reduce_lines<false>(lines, shifted, w, out, simd::itself);
+    });
+  }
+
+  void accumulate(Rows rows, const double* shift, const double* d, double* out) const override {
+    with_lines(rows, shift, [&](auto lines, auto shifted) {
+      simd::combine_lines(lines, shifted, d, out, simd::itself);
+    });
+  }
+
+  void square_sums(Range rows, const double* center, const double* /*absent*/, const double* metric,
+                   double* out) const override {
+    with_consecutive(rows, [&](auto lines) {
+      simd::reduce_lines<false>(lines, simd::ShiftByPosition{center}, metric, out, simd::squared);
+    });
+  }
+
+  void sum_columns(Range rows, const double* weights, const double* reference,
+                   ColumnSums& sums) const override {
+    simd::branch(weights != nullptr, [&](auto weighted) {
+      for_pieces(rows, std::min<Index>(block_, 32), [&](Range block) {
+        sum_block<weighted>(block, advance_or_null(weights, block.first - rows.first), reference,
+                            sums);
+      });
+    });
+  }
+
+  void pack(Rows rows, const double* center, double* tile, Index stride) const override {
+    for (Index k = 0; k < rows.count; ++k) {
+      const T* source = row(rows[k]);
+      double* target = tile + k * stride;
+      simd::for_vectors(columns(), [=](Index at, auto part) {
+        simd::store(target + at, simd::load(source + at, part) - simd::load(center + at, part),
+                    part);
+      });
+    }
+  }
+
+  [[nodiscard]] std::shared_ptr<const RowMajorMatrix> take_rows(
+      Rows rows, const Context& context) const override {
+    Buffer<T> copy(rows.count * columns());
+    parallel_for(context, Chunks::plan(rows.count, row_cost()), [&](Range chunk) {
+      for (Index k = chunk.first; k < chunk.end(); ++k) {
+        simd::prefetch_span(row(rows[std::min(k + 8, rows.count - 1)]),
+                            std::min<Index>(row_bytes(), 1024));
+        std::copy_n(row(rows[k]), columns(), copy.data() + k * columns());
+      }
+    });
+    return std::make_shared<DenseRows>(share(std::move(copy)), rows.count, columns(), columns());
+  }
+
+ private:
+  static constexpr Index block_bytes = 8192;
+
+  [[nodiscard]] const T* row(Index i) const { return values_.get() + i * stride_; }
+  [[nodiscard]] Index row_bytes() const { return columns() * Index{sizeof(T)}; }
+  [[nodiscard]] Index stride_bytes() const { return stride_ * Index{sizeof(T)}; }
+
+  template <class Kernel>
+  void with_consecutive(Rows rows, const Kernel& kernel) const {
+    const auto row_at = [first = row(rows.first), stride = stride_](Index k) {
+      return first + k * stride;
+    };
+    const Index ahead = block_ * stride_bytes();
+    if (row_bytes() < 2048 && 8 * stride_ <= 9 * columns()) {
+      kernel(simd::Lines{rows.count, columns(), row_at, simd::StreamAhead{ahead}});
+    } else {
+      kernel(simd::Lines{rows.count, columns(), row_at, simd::LinesAhead{ahead}});
+    }
+  }
+
+  template <class Kernel>
+  void with_lines(Rows rows, const double* shift, const Kernel& kernel) const {
+    const auto with_shift = [&](auto lines) {
+      if (shift == nullptr) {
+        kernel(lines, simd::NoShift{});
+      } else {
+        kernel(lines, simd::ShiftByPosition{shift});
+      }
+    };
+    if (rows.order == nullptr) return with_consecutive(rows, with_shift);
+    const auto row_at = [first = row(0), order = rows.order + rows.first,
+                         stride = stride_](Index k) { return first + order[k] * stride; };
+    const Index ahead =
+        std::min(std::clamp<Index>(block_, 16, 64), rows.listed - rows.first - rows.count);
+    const auto later = [row_at, ahead](Index k) { return row_at(k + ahead); };
+    with_shift(simd::Lines{rows.count, columns(), row_at, simd::ListedAhead{later}});
+  }
+
+  template <bool weighted>
+  [[gnu::flatten]] void sum_block(Range block, const double* weights, const double* reference,
+                                  ColumnSums& sums) const {
+    using simd::load, simd::store, simd::Vec;
+    const Index ahead = block_ * stride_bytes();
+    simd::for_vectors(columns(), [&](Index at, auto part) {
+      const Vec origin = load(reference + at, part);
+      LaneSums lane;
+      for (Index k = 0; k < block.count; ++k) {
+        const T* source = row(block.first + k) + at;
+        simd::prefetch(source, ahead);
+        lane.add<weighted>(load(source, part), origin, Vec(weighted ? weights[k] : 1.0));
+      }
+      const auto add_to = [&](Vector& total, Vec value) {
+        store(&total[at], load(&total[at], part) + value, part);
+      };
+      add_to(sums.sum, lane.sum);
+      add_to(sums.sum_of_squares, lane.sum_of_squares);
+      add_to(sums.zero_weight, lane.zero_weight);
+      store(&sums.low[at], simd::min(load(&sums.low[at], part), lane.low), part);
+      store(&sums.high[at], simd::max(load(&sums.high[at], part), lane.high), part);
+    });
+  }
+
+  Shared<T> values_;
+  Index stride_;
+  Index block_;
+};
+
+}  // namespace gdcore

@@ -1,0 +1,105 @@
+#include "passes/moments.hpp"
+
+#include "matrix/dense_columns.hpp"
+#include "passes/table.hpp"
+
+namespace gdcore {
+namespace {
+
+constexpr const char* not_finite = "not finite";
+constexpr const char* out_of_range = "out of range";
+
+ColumnMoments moments_of(const ColumnSums& sums, Index j, double reference, double weight) {
+  const double offset = sums.sum[j] / weight;
+  ColumnMoments column{.mean = std::clamp(reference + offset, sums.low[j], sums.high[j]),
+                       .variance = std::max(sums.sum_of_squares[j] / weight - offset * offset, 0.0),
+                       .low = sums.low[j],
+                       .high = sums.high[j],
+                       .zero_share = sums.zero_weight[j] / weight,
+                       .constant = false};
+  column.constant = column.high - column.low <= rounding_share / 8 * std::abs(column.high);
+  if (column.constant) column.variance = 0;
+  return column;
+}
+
+// Squares of the values must fit a double, with room for sums and products.
+void require_usable(const ColumnSums& sums, Index j, Index reported) {
+  if (!std::isfinite(sums.sum[j])) throw UnusableColumn(reported, not_finite);
+  const double size = std::max(std::abs(sums.low[j]), std::abs(sums.high[j]));
+  if (size > 1e100 || (size > 0 && size < 1e-100) || !std::isfinite(sums.sum_of_squares[j])) {
+    throw UnusableColumn(reported, out_of_range);
+  }
+}
+
+Moments moments_from(const DataSums& sums, const Vector& reference, const Shape& shape) {
+  Moments moments{.columns = Buffer<ColumnMoments>(shape.columns), .target = {}};
+  for (Index j = 0; j < shape.columns; ++j) {
+    require_usable(sums.columns, j, j);
+    moments.columns[j] = moments_of(sums.columns, j, reference[j], shape.weight);
+  }
+  require_usable(sums.target, 0, shape.columns);
+  moments.target = moments_of(sums.target, 0, reference.back(), shape.weight);
+  return moments;
+}
+
+// Sums around a value far from the mean cancel. Moves such references, and says whether it did.
+bool improve_reference(const Moments& moments, Vector& reference) {
+  bool moved = false;
+  for (Index j = 0; j < std::ssize(reference); ++j) {
+    const auto& column = j < std::ssize(moments.columns) ? moments.columns[j] : moments.target;
+    const double distance = column.mean - reference[j];
+    if (!column.constant && distance * distance > 1e3 * column.variance) {
+      reference[j] = column.mean;
+      moved = true;
+    }
+  }
+  return moved;
+}
+
+}  // namespace
+
+Vector Table::typical_row() const {
+  const Index count = std::min<Index>(shape_.rows, 3);
+  const Index width = shape_.columns + 1;
+  Vector rows(3 * width);
+  matrix_->take_rows(Range{0, count}, context_)
+      ->pack(Range{0, count}, Vector(width).data(), rows.data(), width);
+  for (Index k = 0; k < count; ++k) rows[k * width + shape_.columns] = target()[k];
+  for (Index j = 0; count == 3 && j < width; ++j) {
+    const auto [low, high] = std::minmax(rows[width + j], rows[2 * width + j]);
+    rows[j] = simd::clip(rows[j], low, high);
+  }
+  return {rows.begin(), rows.begin() + width};
+}
+
+DataSums Table::sum_columns(const Vector& reference) const {
+  const DenseColumns<double> target_column({target_}, shape_.rows);
+  const Index merged = (shape_.sparse ? 16 : 4) * shape_.columns;
+  return parallel_sum(context_, row_chunks(*matrix_, 1, merged), [&](Range chunk) {
+    DataSums sums{.columns = ColumnSums(shape_.columns), .target = ColumnSums(1)};
+    const double* chunk_weights = advance_or_null(weights(), chunk.first);
+    matrix_->sum_columns(chunk, chunk_weights, reference.data(), sums.columns);
+    target_column.sum_columns(chunk, chunk_weights, &reference.back(), sums.target);
+    return sums;
+  });
+}
+
+Moments compute_moments(const Dataset& data) {
+  Vector reference = data.typical_row();
+  for (int attempt = 1;; ++attempt) {
+    Moments moments = moments_from(data.sum_columns(reference), reference, data.shape());
+    if (attempt == 8 || !improve_reference(moments, reference)) return moments;
+  }
+}
+
+void require_finite(const Matrix& matrix, const Context& context) {
+  const Table table(matrix.shared_from_this(), nullptr, nullptr, context);
+  // Zero times a value is zero, unless the value is not finite.
+  const Vector products =
+      table.accumulate(Centering::none(matrix.columns()), Vector(matrix.rows()));
+  for (Index j = 0; j < matrix.columns(); ++j) {
+    if (std::isnan(products[j])) throw UnusableColumn(j, not_finite);
+  }
+}
+
+}  // namespace gdcore

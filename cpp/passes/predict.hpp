@@ -1,0 +1,34 @@
+#pragma once
+
+#include "matrix/centered.hpp"
+
+namespace gdcore {
+
+// Writes output k of row i to out[i·outputs + k]. Returns whether all of them are finite.
+bool predict(const Matrix& matrix, const Centering& centering, const Vector& theta,
+             const Context& context, double* out);
+
+// Predicts blocks of rows for every output, as LossRows lays them out.
+class Predictor {
+ public:
+  Predictor(const Matrix& matrix, const Centering& centering, const Vector& theta)
+      : view_(matrix, centering), theta_(theta), offsets_(std::ssize(theta) / view_.width()) {
+    for (Index k = 0; k < outputs(); ++k) offsets_[k] = view_.offset(&theta[k * view_.width()]);
+  }
+
+  [[nodiscard]] const Centered& view() const { return view_; }
+  [[nodiscard]] Index outputs() const { return std::ssize(offsets_); }
+
+  void operator()(Rows block, double* out, Index stride) const {
+    for (Index k = 0; k < outputs(); ++k) {
+      view_.predict(block, &theta_[k * view_.width()], offsets_[k], out + k * stride);
+    }
+  }
+
+ private:
+  Centered view_;
+  const Vector& theta_;
+  Vector offsets_;
+};
+
+}  // namespace gdcore

@@ -1,0 +1,75 @@
+#include "passes/table.hpp"
+
+#include "passes/predict.hpp"
+
+namespace gdcore {
+
+Chunks row_chunks(const Matrix& matrix, Index reads, Index merged) {
+  return Chunks::plan(matrix.rows(), matrix.row_cost() * static_cast<double>(reads),
+                      static_cast<double>(merged), matrix.block_rows());
+}
+
+Table::Table(std::shared_ptr<const Matrix> matrix, Shared<double> target, Shared<double> weights,
+             const Context& context)
+    : matrix_(std::move(matrix)),
+      target_(std::move(target)),
+      weights_(std::move(weights)),
+      context_(context),
+      shape_{.rows = matrix_->rows(),
+             .columns = matrix_->columns(),
+             .row_cost = matrix_->row_cost(),
+             .sparse = matrix_->sparse(),
+             .weight = weights_ ? simd::sum(weights_.get(), matrix_->rows())
+                                : static_cast<double>(matrix_->rows())} {}
+
+const double* Table::block_targets(const Centering& centering, Range block, Vector& scratch) const {
+  const double* targets = target() + block.first;
+  if (centering.target == 0) return targets;
+  scratch.resize(block.count);
+  for (Index k = 0; k < block.count; ++k) scratch[k] = targets[k] - centering.target;
+  return scratch.data();
+}
+
+Vector Table::multiply(const Centering& centering, const Vector& theta) const {
+  Vector products(shape_.rows);
+  predict(*matrix_, centering, theta, context_, products.data());
+  return products;
+}
+
+Vector Table::accumulate(const Centering& centering, const Vector& d) const {
+  const Centered view(*matrix_, centering);
+  Evaluation total =
+      parallel_sum(context_, row_chunks(*matrix_, 1, view.width()), [&](Range chunk) {
+        Evaluation part{.sums = {}, .gradient = Vector(view.width())};
+        for_pieces(chunk, matrix_->block_rows(), [&](Range block) {
+          view.accumulate(block, &d[block.first], part.gradient.data());
+        });
+        return part;
+      });
+  view.finish(total.gradient.data());
+  return std::move(total.gradient);
+}
+
+Vector Table::square_norms(const Centering& centering, const Vector& metric) const {
+  const Centered view(*matrix_, centering);
+  const double offset = view.norm_offset(metric);
+  Vector norms(shape_.rows);
+  parallel_for(context_, row_chunks(*matrix_), [&](Range chunk) {
+    for_pieces(chunk, matrix_->block_rows(),
+               [&](Range block) { view.square_norms(block, metric, offset, &norms[block.first]); });
+  });
+  return norms;
+}
+
+std::shared_ptr<Table> Table::take_rows(const Indices& rows) const {
+  const auto taken = [&](const double* values) -> Shared<double> {
+    if (values == nullptr) return nullptr;
+    Vector copy(rows.size());
+    std::ranges::transform(rows, copy.begin(), [&](Index i) { return values[i]; });
+    return share(std::move(copy));
+  };
+  return std::make_shared<Table>(matrix_->take_rows(Rows(rows), context_), taken(target()),
+                                 taken(weights()), context_);
+}
+
+}  // namespace gdcore

@@ -1,0 +1,78 @@
+#include "solvers/descent/referee.hpp"
+
+namespace gdcore {
+
+Referee::Referee(Problem& problem, Driver& driver, std::optional<double> tol,
+                 std::function<Optimum(const Vector&)> find_optimum)
+    : problem_(problem),
+      driver_(driver),
+      tol_(tol),
+      find_optimum_(std::move(find_optimum)),
+      baseline_(problem) {
+  if (problem.spec.automatic_delta) delta_rule_.emplace(problem);
+}
+
+void Referee::set_delta(double delta) {
+  problem_.set_delta(delta);
+  baseline_ = Baseline(problem_);
+  best_so_far_.clear();
+}
+
+void Referee::follow_delta(const Vector& theta) {
+  if (!delta_rule_) return;
+  const double delta = (*delta_rule_)(problem_, theta);
+  const double change = std::abs(delta / problem_.spec.loss.parameter - 1);
+  if (delta_changes_ > 0 && change < (judging() ? 1e-2 : 1e-4)) return;
+  set_delta(delta);
+  // A noisy loop would keep δ moving, and so never show a plateau.
+  if (++delta_changes_ == 25 && judging()) consult(theta);
+}
+
+bool Referee::consult(const Vector& theta) {
+  if (optimum_) return true;
+  const Optimum optimum = find_optimum_(problem_.to_raw(theta));
+  optimum_ = optimum.objective;
+  if (!delta_rule_) return true;
+  delta_rule_.reset();
+  set_delta(optimum.delta);
+  return false;
+}
+
+void Referee::check(const Vector& theta, double objective) {
+  if (!judging()) return;
+  const bool fits_exactly = !delta_rule_ && objective <= allowance(0);
+  if (fits_exactly || (consult(theta) && objective - *optimum_ <= allowance(*optimum_))) {
+    driver_.finish(Outcome::converged);
+  }
+}
+
+void Referee::observe(const Vector& theta, double objective, Progress progress) {
+  if (!judging()) return;
+  best_so_far_.push_back(best_so_far_.empty() ? objective
+                                              : std::min(objective, best_so_far_.back()));
+  const Index seen = std::ssize(best_so_far_);
+  const auto gain_over = [&](Index epochs) {
+    return seen > epochs ? best_so_far_[seen - 1 - epochs] - best_so_far_.back()
+                         : std::numeric_limits<double>::infinity();
+  };
+  const Index window = std::max<Index>(4, seen / 4);
+  const double gain_per_epoch = gain_over(window) / static_cast<double>(window);
+  const bool stuck = gain_over(std::max<Index>(20, seen / 2)) <= 0;
+  // What a noisy loop may leave of the objective, even at an exact fit.
+  const double exact_enough = std::min(*tol_, 1e-6) * 1e-3 * baseline_.objective;
+
+  if (optimum_ || objective <= allowance(0) || gain_per_epoch <= 100 * allowance(objective)) {
+    check(theta, objective);
+  }
+  if (!optimum_ || best_so_far_.empty() || progress == Progress::steady) return;
+  // The longer a loop has tried, the less it is held to, up to half a percent.
+  const double lenience = std::min(25 * static_cast<double>(seen), 5000.0);
+  const double near = std::max(std::min(lenience * *tol_, 0.005) * *optimum_, exact_enough);
+  if (gain_per_epoch <= 10 * allowance(objective) && objective - *optimum_ <= near) {
+    driver_.finish(Outcome::converged);
+  } else if (stuck && progress == Progress::noise_floor) {
+    driver_.finish(Outcome::stalled);
+  }
+}
+
+}  // namespace gdcore

@@ -1,0 +1,78 @@
+#include "solvers/line_search.hpp"
+
+namespace gdcore {
+namespace {
+
+constexpr int most_trials = 30;
+constexpr double sufficient_decrease = 1e-4;
+constexpr double still_steep = 0.9;
+
+Vector move_along(const Problem& problem, Vector theta, const Vector& direction, double length,
+                  Path path) {
+  const bool stop_at_zero = path == Path::within_orthant && problem.penalty.has_l1;
+  for (Index j = 0; j < problem.size(); ++j) {
+    const double moved = theta[j] + length * direction[j];
+    theta[j] = stop_at_zero && problem.penalty.l1[j] > 0 && moved * theta[j] < 0 ? 0 : moved;
+  }
+  return theta;
+}
+
+double slope_at(const Problem& problem, const Point& point, const Vector& direction) {
+  if (!problem.penalty.has_l1) return simd::dot(point.gradient, direction);
+  double slope = 0;
+  for (Index j = 0; j < problem.size(); ++j) {
+    if (point.theta[j] == 0) continue;
+    slope +=
+        direction[j] * (point.gradient[j] + std::copysign(problem.penalty.l1[j], point.theta[j]));
+  }
+  return slope;
+}
+
+struct Trial {
+  double length;
+  double value;
+  double slope;
+};
+
+// The minimum of the parabola through `low` and the value at `high`, kept off the ends.
+double interpolate(const Trial& low, const Trial& high) {
+  const double span = high.length - low.length;
+  const double share = -low.slope * span / (2 * (high.value - low.value - low.slope * span));
+  return low.length + span * (std::isfinite(share) ? std::clamp(share, 0.02, 0.7) : 0.02);
+}
+
+}  // namespace
+
+std::optional<Step> line_search(const Problem& problem,
+                                const std::function<Point(Vector)>& evaluate, const Point& from,
+                                const Vector& direction, double slope, Path path, Driver& driver) {
+  const double noise = rounding_share * std::abs(from.smooth);
+  std::optional<Step> best;
+  Trial low{.length = 0, .value = from.smooth, .slope = slope};
+  std::optional<Trial> high;
+  double length = 1;
+  for (int trial = 0; trial < most_trials && driver.running(); ++trial) {
+    Point point = evaluate(move_along(problem, from.theta, direction, length, path));
+    const Trial here{
+        .length = length, .value = point.smooth, .slope = slope_at(problem, point, direction)};
+    // Close to the optimum the values drown in rounding long before the slopes do.
+    const bool flatter = here.value <= from.smooth + noise && std::abs(here.slope) < -slope / 2;
+    const bool lower =
+        here.value < low.value && here.value <= from.smooth + sufficient_decrease * length * slope;
+    const double loss_before = from.loss;
+    if (lower || flatter) best = Step{.point = std::move(point), .length = length};
+    driver.end_epoch(problem, best ? best->point.theta : from.theta,
+                     best ? best->point.loss : loss_before);
+    if (lower || flatter) {
+      if (path == Path::to_model_optimum || here.slope >= still_steep * slope) break;
+      low = here;
+    } else {
+      if (-slope * (length - low.length) < noise) break;
+      high = here;
+    }
+    length = high ? interpolate(low, *high) : 4 * length;
+  }
+  return best;
+}
+
+}  // namespace gdcore

@@ -1,0 +1,15 @@
+"""Loads the compiled module for the best instruction set that this CPU has."""
+
+import importlib
+import os
+
+instruction_sets = importlib.import_module("gdcore._core_baseline").supported_instruction_sets()
+instruction_set = os.environ.get("GDCORE_ISA") or instruction_sets[-1]
+if instruction_set not in instruction_sets:
+    raise ImportError(
+        f"GDCORE_ISA={instruction_set!r} is not available on this CPU. "
+        f"Unset it, or choose from {', '.join(instruction_sets)}."
+    )
+
+_module = importlib.import_module(f"gdcore._core_{instruction_set}")
+globals().update({name: value for name, value in vars(_module).items() if name[0] != "_"})

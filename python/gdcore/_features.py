@@ -1,0 +1,177 @@
+"""X as the core sees it. Floats in either order, and canonical CSR or CSC, are never copied."""
+
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any, NamedTuple
+
+import narwhals.stable.v2 as nw
+import numpy as np
+from numpy.typing import NDArray
+from scipy import sparse
+
+from gdcore import _core
+from gdcore._errors import UnusableColumnError
+from gdcore._numbers import as_array, as_floats, not_finite
+
+
+class Features(NamedTuple):
+    """A checked X. Whether it is finite shows only when the core reads it."""
+
+    matrix: _core.Matrix
+    shape: tuple[int, int]
+    labels: list[Hashable] | None
+    take_rows: Callable[[NDArray[np.intp]], Any]
+
+    def explain(self, error: UnusableColumnError, name: str = "X") -> ValueError:
+        """Put the core's complaint about a column into the user's terms."""
+        column, reason = error.args
+        what = "y" if column == self.shape[1] else _describe(column, self.labels, name)
+        if reason == "not finite":
+            return not_finite(what)
+        return ValueError(
+            f"{what} is too large or too small to compute with. Rescale it so that its largest "
+            "value is between 1e-100 and 1e100."
+        )
+
+
+def as_features(X: Any, threads: int, name: str = "X") -> Features:
+    """Accept arrays, lists, sparse matrices and DataFrames."""
+    if type(X) is np.ndarray:
+        return _from_array(X, None, name)
+    if sparse.issparse(X):
+        return _from_sparse(X, threads, name)
+    if nw.dependencies.is_pandas_dataframe(X):
+        return _from_pandas(X, name)
+    if nw.dependencies.is_into_dataframe(X):
+        frame = nw.from_native(X, eager_only=True)
+        _check_shape(frame.shape, name)
+        columns = [column.to_numpy() for column in frame.iter_columns()]
+        return _from_columns(columns, list(frame.columns), name)
+    array = as_array(X)
+    if array.dtype.kind in "US":
+        # One word in a nested list would otherwise make text of every column.
+        array = np.asarray(X, dtype=object)
+    return _from_array(array, None, name)
+
+
+def require_same_columns(
+    features: Features, n_columns: int, labels: Sequence[Hashable] | None, owner: object
+) -> None:
+    """Raise unless `features` has the columns that `owner` was fitted on."""
+    given = features.labels
+    if labels is not None and given is not None and given != labels:
+        known, present = set(labels), set(given)
+        # A frame made from a bare array says nothing about what its columns are.
+        unnamed = any(names == list(range(len(names))) for names in (given, labels))
+        if known == present or not unnamed:
+            problems = {
+                "missing": [label for label in labels if label not in present],
+                "not seen in fit": [label for label in given if label not in known],
+            }
+            if known == present:
+                problems["out of order"] = [
+                    a for a, b in zip(given, labels, strict=False) if a != b
+                ]
+            details = "".join(
+                f" Columns {why}: {_listed(cs)}." for why, cs in problems.items() if cs
+            )
+            raise ValueError(
+                f"The feature names should match those that were passed during fit.{details} "
+                f"Expected, in this order: {_listed(labels)}."
+            )
+    if features.shape[1] != n_columns:
+        raise ValueError(
+            f"X has {features.shape[1]} features, but {type(owner).__name__} is expecting "
+            f"{n_columns} features as input."
+        )
+
+
+def _listed(labels: Sequence[Hashable], most: int = 20) -> str:
+    more = f" and {len(labels) - most} more" if len(labels) > most else ""
+    return ", ".join(map(repr, labels[:most])) + more
+
+
+def _describe(column: int, labels: Sequence[Hashable] | None, name: str) -> str:
+    return f"Column {column if labels is None else labels[column]!r} of {name}"
+
+
+def _check_shape(shape: tuple[int, ...], name: str) -> None:
+    if len(shape) != 2:
+        raise ValueError(
+            f"Expected a 2D array for {name}, got shape {shape}. Reshape your data with "
+            "reshape(-1, 1) if it is one column, or reshape(1, -1) if it is one row."
+        )
+    if 0 in shape:
+        missing = "sample" if shape[0] == 0 else "feature"
+        raise ValueError(
+            f"{name} has 0 {missing}(s) (shape={shape}) while a minimum of 1 is required."
+        )
+
+
+def _from_array(array: NDArray[Any], labels: list[Hashable] | None, name: str) -> Features:
+    _check_shape(array.shape, name)
+    if array.dtype.kind in "OUST":
+        return _from_columns(list(array.T), labels, name)
+    array = as_floats(array, name)
+    row_step, column_step = array.strides
+    if row_step == array.itemsize and (column_step != row_step or array.shape[1] == 1):
+        matrix = _core.Matrix.from_columns(array)
+    else:
+        if column_step != array.itemsize:
+            array = np.ascontiguousarray(array)
+        matrix = _core.Matrix.from_rows(array)
+    return Features(matrix, array.shape, labels, array.__getitem__)
+
+
+def _from_columns(
+    columns: list[NDArray[Any]], labels: list[Hashable] | None, name: str
+) -> Features:
+    for j, column in enumerate(columns):
+        if column.ndim != 1:
+            raise ValueError(f"{_describe(j, labels, name)} holds lists, not numbers.")
+        columns[j] = as_floats(column, _describe(j, labels, name))
+    dtype = np.result_type(*{column.dtype for column in columns})
+    columns = [np.ascontiguousarray(column, dtype=dtype) for column in columns]
+    return Features(
+        _core.Matrix.from_column_list(columns),
+        (len(columns[0]), len(columns)),
+        labels,
+        lambda rows: np.array([column[rows] for column in columns]).T,
+    )
+
+
+def _from_pandas(frame: Any, name: str) -> Features:
+    _check_shape(frame.shape, name)
+    labels = frame.columns.tolist()
+    # Taking a frame apart costs time per column, and joining it up again costs a copy.
+    if len(frame) < 2000 or _is_one_block(frame):
+        array = frame.to_numpy()
+        if array.dtype.kind in "biuf":
+            return _from_array(array, labels, name)
+    return _from_columns([column.to_numpy() for _, column in frame.items()], labels, name)
+
+
+def _is_one_block(frame: Any) -> bool:
+    head = frame.iloc[:2]
+    return bool(np.may_share_memory(head.to_numpy(), head.iloc[:, 0].to_numpy()))
+
+
+def _from_sparse(X: Any, threads: int, name: str) -> Features:
+    _check_shape(X.shape, name)
+    if X.format not in ("csr", "csc"):
+        X = X.tocsr()
+    wide = X.indices.dtype != np.int32 or X.indptr.dtype != np.int32
+    index_type = np.int64 if wide else np.int32
+    matrix = _core.Matrix.from_compressed(
+        np.ascontiguousarray(as_floats(X.data, name)),
+        np.require(X.indices, index_type, "CA"),
+        np.require(X.indptr, index_type, "CA"),
+        X.shape,
+        X.format == "csr",
+        threads,
+    )
+    if matrix is None:
+        # Built afresh, because SciPy trusts the flags that it has cached on the original.
+        tidy = type(X)((X.data.astype(np.float64), X.indices.copy(), X.indptr.copy()), X.shape)
+        tidy.sum_duplicates()
+        return _from_sparse(tidy, threads, name)
+    return Features(matrix, X.shape, None, X.__getitem__)

@@ -1,0 +1,109 @@
+"""Turns users' arrays into floats, or says which value is in the way."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils import column_or_1d
+
+Floats: TypeAlias = NDArray[np.float64]
+
+_NATIVE_FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
+
+
+def not_finite(what: str) -> ValueError:
+    """The error for missing or infinite values."""
+    return ValueError(
+        f"{what} contains NaN (a missing value) or infinity. Drop those rows or fill them in, "
+        "for example with sklearn.impute.SimpleImputer."
+    )
+
+
+def as_array(values: Any) -> NDArray[Any]:
+    """Like `np.asarray`, but masked values do not turn into data."""
+    if np.ma.is_masked(values):
+        return np.ma.filled(values.astype(object), np.nan)
+    return np.asarray(values)
+
+
+def as_floats(array: NDArray[Any], what: str) -> NDArray[Any]:
+    """Return aligned float32 or float64 values, without a copy if they already are."""
+    if array.dtype in _NATIVE_FLOATS:
+        return array if array.flags.aligned else array.copy()
+    kind = array.dtype.kind
+    if kind == "c":
+        raise ValueError(f"Complex data not supported: {what} has type {array.dtype}.")
+    if kind in "mM":
+        raise ValueError(
+            f"{what} holds dates or durations. Convert them to numbers first, such as days since "
+            "a start."
+        )
+    if kind in "biuf":
+        return array.astype(np.float64)
+    return _objects_as_floats(array.astype(object, copy=False), what)
+
+
+def _objects_as_floats(objects: NDArray[Any], what: str) -> Floats:
+    types = set(map(type, objects.flat))
+    if any(issubclass(kind, str | bytes) for kind in types):
+        texts = [value for value in objects.flat if isinstance(value, str | bytes)]
+        example = next((text for text in texts if not text[-1:].isdigit()), texts[0])
+        raise ValueError(
+            f"{what} holds text, such as {example!r}. Convert it to numbers, encode it (for "
+            "example with sklearn.preprocessing.OneHotEncoder) or drop it."
+        )
+    if any(kind.__name__ in ("NAType", "NaTType") for kind in types):
+        raise not_finite(what)
+    try:
+        return objects.astype(np.float64)
+    except (TypeError, ValueError) as error:
+        raise type(error)(f"{what} holds values that are not numbers: {error}") from None
+
+
+def as_vector(values: Any, name: str, n_rows: int) -> NDArray[Any]:
+    """Return one value of any type per row of X."""
+    if values is None:
+        raise ValueError(f"This estimator requires {name} to be passed, but the target y is None.")
+    vector = as_array(values)
+    if vector.ndim == 2 and vector.shape[1] == 1:
+        vector = column_or_1d(vector, warn=True)
+    if vector.ndim != 1:
+        raise ValueError(
+            f"{name} should be a 1d array, with one value per row; got shape {vector.shape}."
+        )
+    if len(vector) != n_rows:
+        raise ValueError(
+            f"Found inconsistent numbers of samples: X has {n_rows} rows, but {name} has "
+            f"{len(vector)}."
+        )
+    return vector
+
+
+def as_finite(array: NDArray[Any], name: str) -> Floats:
+    """Return contiguous float64 values, all finite."""
+    floats = np.ascontiguousarray(as_floats(array, name), dtype=np.float64)
+    if not np.isfinite(floats).all():
+        raise not_finite(name)
+    return floats
+
+
+def as_weights(sample_weight: Any, n_rows: int) -> Floats | None:
+    """Return one finite, non-negative weight per row, or None if there are none."""
+    if sample_weight is None:
+        return None
+    if np.isscalar(sample_weight):
+        sample_weight = np.full(n_rows, sample_weight)
+    weights = as_finite(as_vector(sample_weight, "sample_weight", n_rows), "sample_weight")
+    if weights.min() < 0:
+        raise ValueError(
+            f"Negative values in sample_weight: row {weights.argmin()} has {weights.min():g}. "
+            "A weight counts repeats of a row, so it must be at least 0."
+        )
+    largest = weights.max()
+    if largest == 0:
+        raise ValueError("Every weight in sample_weight is zero, so there is nothing to fit.")
+    if not 1e-100 < largest < 1e100:
+        raise ValueError(
+            f"sample_weight reaches {largest:g}; rescale it to between 1e-100 and 1e100."
+        )
+    return weights
