@@ -23,6 +23,13 @@ struct Kinked {
     return kink.slope(prediction - target);
   }
   template <class V>
+  [[nodiscard]] V curvature(V prediction, V target, V caution) const {
+    const V residual = prediction - target;
+    const V slope = kink.slope(residual);
+    return simd::select(slope > V(kink.low) && slope < V(kink.high), V(max_curvature()),
+                        caution * slope / residual);
+  }
+  template <class V>
   [[nodiscard]] V relaxed(V prediction, V target, V leverage, V remembered) const {
     return kink.relaxed(prediction - target, leverage, remembered);
   }

@@ -43,11 +43,17 @@ class Loss {
   // A guess at the mean second derivative of a model with this mean loss.
   [[nodiscard]] virtual double typical_curvature(double mean_loss) const = 0;
   [[nodiscard]] virtual std::optional<Kink> kink() const = 0;
+  [[nodiscard]] bool sharp() const { return std::isinf(max_curvature()); }
   // The best constant prediction, from the mean derivative at zero. Not for a kinked loss.
   [[nodiscard]] virtual Vector best_constant(const Vector& mean_derivative) const = 0;
 
   // Also writes weight × derivative, unless `derivative` is null.
   virtual LossSums evaluate(const LossRows& rows, double* derivative) const = 0;
+
+  // Writes weight × second derivative: first for each output with itself, and then, negated, for
+  // each pair k < l. With `caution` from 0 to 1, a row on a straight part of the loss gets that
+  // share of the curvature that would keep a step from overshooting it.
+  virtual void curvature(const LossRows& rows, double caution, double* out) const = 0;
 
   // An implicit step: replaces each remembered derivative by the derivative at the prediction that
   // the row has after moving by -leverage × (new - remembered). Writes weight × that change.
@@ -66,6 +72,9 @@ struct LossSpec {
 };
 
 std::shared_ptr<const Loss> make_loss(const LossSpec& spec);
+
+// Squared error against zero in place of the target, which measures the size of Z·θ.
+std::shared_ptr<const Loss> make_squared_prediction();
 
 // The kinked loss rounded off to the given, greater softness.
 std::shared_ptr<const Loss> make_smoothed(const Kink& kink, double softness);

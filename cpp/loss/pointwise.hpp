@@ -57,6 +57,16 @@ class Pointwise final : public Loss {
     return {total, total, 0};
   }
 
+  [[gnu::flatten]] void curvature(const LossRows& rows, double caution,
+                                  double* out) const override {
+    const Formula formula = formula_;
+    simd::for_vectors(rows.count, [=](Index at, auto part) {
+      const Vec value = formula.curvature(simd::load(rows.prediction + at, part),
+                                          simd::load(rows.target + at, part), Vec(caution));
+      simd::store(out + at, simd::load_weights(rows.weight, at, part) * value, part);
+    });
+  }
+
   [[gnu::flatten]] void relax(const LossRows& rows, const double* leverage, double* remembered,
                               double* change) const override {
     simd::for_vectors(rows.count, [&](Index at, auto part) {

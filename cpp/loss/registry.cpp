@@ -23,6 +23,8 @@ std::shared_ptr<const Loss> make_loss(const LossSpec& spec) {
   throw std::invalid_argument("unknown loss '" + spec.name + "'");
 }
 
+std::shared_ptr<const Loss> make_squared_prediction() { return pointwise(SquaredPrediction{}); }
+
 std::shared_ptr<const Loss> make_smoothed(const Kink& kink, double softness) {
   return pointwise(Smoothed{{{kink.low, kink.high, softness}}, {kink}});
 }

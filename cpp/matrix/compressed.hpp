@@ -14,6 +14,10 @@ struct Compressed {
   Shared<I> indices;
   Shared<I> starts;
 
+  static Compressed own(Buffer<T> values, Buffer<I> indices, Buffer<I> starts) {
+    return {share(std::move(values)), share(std::move(indices)), share(std::move(starts))};
+  }
+
   [[nodiscard]] CompressedStorage<T, I> view() const {
     return {values.get(), indices.get(), starts.get()};
   }

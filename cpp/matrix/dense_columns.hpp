@@ -59,6 +59,47 @@ class DenseColumns final : public Matrix {
     });
   }
 
+  [[gnu::flatten]] void pack(Rows rows, const double* center, double* tile,
+                             Index stride) const override {
+    using simd::lanes;
+    const Index whole_rows = rows.order == nullptr ? rows.count / lanes * lanes : 0;
+    simd::for_vectors(columns(), [&](Index j, auto part) {
+      const simd::Vec origin = simd::load(center + j, part);
+      std::array<const T*, lanes> sources{};
+      for (Index c = 0; c < lanes; ++c) sources[c] = column(std::min(j + c, columns() - 1));
+      for (Index k = 0; k < whole_rows; k += lanes) {
+        std::array<simd::Vec, lanes> square;
+#pragma GCC unroll 8
+        for (Index c = 0; c < lanes; ++c) {
+          simd::prefetch(sources[c] + rows.first + k + rows.count);
+          square[c] = simd::load(sources[c] + rows.first + k);
+        }
+        simd::transpose(square);
+#pragma GCC unroll 8
+        for (Index r = 0; r < lanes; ++r)
+          simd::store(tile + (k + r) * stride + j, square[r] - origin, part);
+      }
+      for (Index k = whole_rows; k < rows.count; ++k) {
+        for (Index c = j; c < std::min(j + lanes, columns()); ++c)
+          tile[k * stride + c] = sources[c - j][rows[k]] - center[c];
+      }
+    });
+  }
+
+  // A copy, since the columns may lie anywhere.
+  [[nodiscard]] std::shared_ptr<const Matrix> transposed() const override {
+    Buffer<T> copy(stored());
+    for (Index j = 0; j < columns(); ++j) std::copy_n(column(j), rows(), copy.data() + j * rows());
+    return std::make_shared<DenseRows<T>>(share(std::move(copy)), columns(), rows(), rows());
+  }
+
+  [[nodiscard]] std::shared_ptr<const Matrix> take_columns(
+      const Indices& taken, const Context& /*context*/) const override {
+    std::vector<Shared<T>> kept;
+    for (const Index j : taken) kept.push_back(columns_[j]);
+    return std::make_shared<DenseColumns>(std::move(kept), rows());
+  }
+
   [[nodiscard]] std::shared_ptr<const RowMajorMatrix> take_rows(
       Rows rows, const Context& context) const override {
     const Index width = columns();

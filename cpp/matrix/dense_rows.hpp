@@ -8,6 +8,9 @@
 namespace gdcore {
 
 template <class T>
+class DenseColumns;
+
+template <class T>
 class DenseRows final : public RowMajorMatrix {
  public:
   DenseRows(Shared<T> values, Index rows, Index columns, Index stride)
@@ -59,6 +62,30 @@ class DenseRows final : public RowMajorMatrix {
                     part);
       });
     }
+  }
+
+  [[nodiscard]] simd::Backlog backlog(Range rows) const override {
+    return {simd::bytes_after(row(0), rows.first * stride_bytes()), row_bytes(), rows.count,
+            stride_bytes()};
+  }
+
+  [[nodiscard]] std::shared_ptr<const Matrix> transposed() const override {
+    std::vector<Shared<T>> lines;
+    for (Index i = 0; i < rows(); ++i) lines.emplace_back(values_, row(i));
+    return std::make_shared<DenseColumns<T>>(std::move(lines), columns());
+  }
+
+  [[nodiscard]] std::shared_ptr<const Matrix> take_columns(const Indices& taken,
+                                                           const Context& context) const override {
+    const Index width = std::ssize(taken);
+    Buffer<T> copy(rows() * width);
+    parallel_for(context, Chunks::plan(rows(), 8 * static_cast<double>(width)), [&](Range chunk) {
+      for (Index i = chunk.first; i < chunk.end(); ++i) {
+        std::ranges::transform(taken, &copy[i * width],
+                               [source = row(i)](Index j) { return source[j]; });
+      }
+    });
+    return std::make_shared<DenseRows>(share(std::move(copy)), rows(), width, width);
   }
 
   [[nodiscard]] std::shared_ptr<const RowMajorMatrix> take_rows(

@@ -22,4 +22,8 @@ ColumnSums& ColumnSums::operator+=(const ColumnSums& other) {
   return *this;
 }
 
+Indices Matrix::used_columns() const {
+  return indices_where(columns_, [](Index /*j*/) { return true; });
+}
+
 }  // namespace gdcore

@@ -5,6 +5,7 @@
 #include <variant>
 
 #include "runtime/parallel.hpp"
+#include "simd/outer_products.hpp"
 
 namespace gdcore {
 
@@ -73,11 +74,11 @@ class Matrix : public std::enable_shared_from_this<Matrix> {
   [[nodiscard]] Index stored() const { return stored_; }
   [[nodiscard]] bool sparse() const { return sparse_; }
 
-  // The cost of reading a row, in the units of Chunks::plan.
-  [[nodiscard]] double row_cost() const {
-    return 8 + static_cast<double>((sparse_ ? 4 : 1) * stored_) /
-                   static_cast<double>(std::max<Index>(rows_, 1));
+  [[nodiscard]] double entries_per_row() const {
+    return static_cast<double>(stored_) / static_cast<double>(std::max<Index>(rows_, 1));
   }
+  // The cost of reading a row, in the units of Chunks::plan.
+  [[nodiscard]] double row_cost() const { return 8 + (sparse_ ? 4 : 1) * entries_per_row(); }
 
   // How many rows stay in cache between two products.
   [[nodiscard]] virtual Index block_rows() const = 0;
@@ -94,6 +95,18 @@ class Matrix : public std::enable_shared_from_this<Matrix> {
   // `weights` is null or belongs to these rows.
   virtual void sum_columns(Range rows, const double* weights, const double* reference,
                            ColumnSums& sums) const = 0;
+
+  // Writes row k, less `center`, to tile + k·stride.
+  virtual void pack(Rows rows, const double* center, double* tile, Index stride) const = 0;
+  // The memory that holds these rows, which may run past the last.
+  [[nodiscard]] virtual simd::Backlog backlog(Range /*rows*/) const { return {}; }
+
+  [[nodiscard]] virtual std::shared_ptr<const Matrix> transposed() const = 0;
+
+  [[nodiscard]] virtual std::shared_ptr<const Matrix> take_columns(
+      const Indices& columns, const Context& context) const = 0;
+  // The columns that have a stored entry.
+  [[nodiscard]] virtual Indices used_columns() const;
 
   // Copies, still sparse if this matrix is. `rows` is ascending.
   [[nodiscard]] virtual std::shared_ptr<const RowMajorMatrix> take_rows(
@@ -118,9 +131,6 @@ class RowMajorMatrix : public Matrix {
 
   // For the loops that take one row at a time, where a virtual call for each would cost too much.
   [[nodiscard]] virtual RowStorage storage() const = 0;
-
-  // Writes row k, less `center`, to tile + k·stride.
-  virtual void pack(Rows rows, const double* center, double* tile, Index stride) const = 0;
 
   [[nodiscard]] std::shared_ptr<const RowMajorMatrix> row_major(
       const Context& /*context*/) const final {

@@ -60,6 +60,24 @@ class SparseColumns final : public Matrix {
     });
   }
 
+  void pack(Rows rows, const double* center, double* tile, Index stride) const override {
+    take_rows(rows, Context::serial())->pack(Range{0, rows.count}, center, tile, stride);
+  }
+
+  [[nodiscard]] std::shared_ptr<const Matrix> transposed() const override {
+    return std::make_shared<SparseRows<T, I>>(data_, columns(), rows());
+  }
+
+  [[nodiscard]] std::shared_ptr<const Matrix> take_columns(const Indices& taken,
+                                                           const Context& context) const override {
+    return transposed()->take_rows(Rows(taken), context)->transposed();
+  }
+
+  [[nodiscard]] Indices used_columns() const override {
+    const I* starts = data_.starts.get();
+    return indices_where(columns(), [=](Index j) { return starts[j + 1] > starts[j]; });
+  }
+
   [[nodiscard]] std::shared_ptr<const RowMajorMatrix> take_rows(
       Rows rows, const Context& context) const override {
     const Range span =
@@ -86,9 +104,8 @@ class SparseColumns final : public Matrix {
       indices[slot] = static_cast<I>(j);
     });
     return std::make_shared<SparseRows<T, I>>(
-        Compressed<T, I>{share(std::move(values)), share(std::move(indices)),
-                         share(std::move(starts))},
-        rows.count, columns());
+        Compressed<T, I>::own(std::move(values), std::move(indices), std::move(starts)), rows.count,
+        columns());
   }
 
  private:

@@ -1,9 +1,14 @@
 // A CSR matrix. The entries of a row may be in any order, but no column comes twice.
 #pragma once
 
+#include <numeric>
+
 #include "matrix/compressed.hpp"
 
 namespace gdcore {
+
+template <class T, class I>
+class SparseColumns;
 
 template <class T, class I>
 class SparseRows final : public RowMajorMatrix {
@@ -65,6 +70,51 @@ class SparseRows final : public RowMajorMatrix {
     }
   }
 
+  [[nodiscard]] std::shared_ptr<const Matrix> transposed() const override {
+    // A copy of all rows, which is the one thing that SparseColumns can do with unsorted entries.
+    return SparseColumns<T, I>(data_, columns(), rows())
+        .take_rows(Range{0, columns()}, Context::serial());
+  }
+
+  [[nodiscard]] std::shared_ptr<const Matrix> take_columns(const Indices& taken,
+                                                           const Context& context) const override {
+    const auto storage = data_.view();
+    Buffer<I> position(columns(), -1);
+    for (Index k = 0; k < std::ssize(taken); ++k) position[taken[k]] = static_cast<I>(k);
+    const Chunks chunks = Chunks::plan(rows(), row_cost());
+    Buffer<I> starts(rows() + 1);
+    parallel_for(context, chunks, [&](Range chunk) {
+      for (Index i = chunk.first; i < chunk.end(); ++i) {
+        starts[i + 1] = std::count_if(storage.indices + storage.starts[i],
+                                      storage.indices + storage.starts[i + 1],
+                                      [&](I j) { return position[j] >= 0; });
+      }
+    });
+    std::partial_sum(starts.begin(), starts.end(), starts.begin());
+    Buffer<T> values(starts.back());
+    Buffer<I> indices(starts.back());
+    parallel_for(context, chunks, [&](Range chunk) {
+      // Every entry is written, and the next overwrites it unless it is taken: there is no branch.
+      for (Index k = storage.starts[chunk.first], slot = starts[chunk.first];
+           slot < starts[chunk.end()]; ++k) {
+        values[slot] = storage.values[k];
+        indices[slot] = position[storage.indices[k]];
+        slot += static_cast<Index>(indices[slot] >= 0);
+      }
+    });
+    return std::make_shared<SparseRows>(
+        Compressed<T, I>::own(std::move(values), std::move(indices), std::move(starts)), rows(),
+        std::ssize(taken));
+  }
+
+  [[nodiscard]] Indices used_columns() const override {
+    const auto storage = data_.view();
+    std::vector<bool> used(columns());
+    for_entries(storage, storage.starts[0], storage.starts[rows()],
+                [&](I j, double /*x*/) { used[j] = true; });
+    return indices_where(columns(), [&](Index j) { return used[j]; });
+  }
+
   [[nodiscard]] std::shared_ptr<const RowMajorMatrix> take_rows(
       Rows rows, const Context& context) const override {
     const auto storage = data_.view();
@@ -83,9 +133,8 @@ class SparseRows final : public RowMajorMatrix {
       }
     });
     return std::make_shared<SparseRows>(
-        Compressed<T, I>{share(std::move(values)), share(std::move(indices)),
-                         share(std::move(starts))},
-        rows.count, columns());
+        Compressed<T, I>::own(std::move(values), std::move(indices), std::move(starts)), rows.count,
+        columns());
   }
 
  private:

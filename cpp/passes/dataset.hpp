@@ -5,6 +5,7 @@
 #include <memory>
 #include <stdexcept>
 
+#include "linalg/symmetric.hpp"
 #include "loss/loss.hpp"
 #include "matrix/centered.hpp"
 
@@ -15,19 +16,38 @@ class Table;
 struct Shape {
   Index rows;
   Index columns;
-  double row_cost;  // see Matrix::row_cost
+  double row_cost;       // see Matrix::row_cost
+  double gram_row_cost;  // see GramBuilder::row_cost
   bool sparse;
   double weight;  // of all rows
+};
+
+// Which rows a Hessian is estimated from; see HessianSampler.
+struct HessianPlan {
+  double share = 1;  // of the rows, as expected
+  double chance_per_score = 1;
+  Vector metric;       // for the norms of rows
+  double caution = 0;  // see Loss::curvature
+
+  [[nodiscard]] bool exact() const { return share >= 1; }
+};
+
+struct Hessian {
+  Symmetric matrix;
+  Index rows_used = 0;
 };
 
 // Sums over rows, not yet divided by their weight.
 struct Evaluation {
   LossSums sums;
   Vector gradient;
+  Hessian hessian{};
 
   Evaluation& operator+=(const Evaluation& other) {
     sums += other.sums;
     simd::add_scaled(gradient, 1, other.gradient);
+    hessian.matrix += other.hessian.matrix;
+    hessian.rows_used += other.hessian.rows_used;
     return *this;
   }
 };
@@ -35,10 +55,12 @@ struct Evaluation {
 struct DataSums {
   ColumnSums columns;
   ColumnSums target;
+  Symmetric products{};
 
   DataSums& operator+=(const DataSums& other) {
     columns += other.columns;
     target += other.target;
+    products += other.products;
     return *this;
   }
 };
@@ -58,8 +80,17 @@ class Dataset {
   // Sums around `reference`, which is laid out like typical_row.
   [[nodiscard]] virtual DataSums sum_columns(const Vector& reference) const = 0;
 
+  // The weighted cross products of [Z, y], and if asked, for dense data, the column sums as well.
+  [[nodiscard]] virtual DataSums cross_products(const Centering& centering,
+                                                bool with_columns) const = 0;
+  // The same in extended precision, for [X, 1, y] − shift.
+  [[nodiscard]] virtual SymmetricOf<DoubleDouble> exact_cross_products(
+      const Vector& shift) const = 0;
+
+  // With a plan, the Hessian too.
   [[nodiscard]] virtual Evaluation evaluate(const Loss& loss, const Centering& centering,
-                                            const Vector& theta, Want want) const = 0;
+                                            const Vector& theta, Want want,
+                                            const HessianPlan* plan) const = 0;
   // The same for a model that has only intercepts. It does not read X.
   [[nodiscard]] virtual Evaluation evaluate_constant(const Loss& loss, const Centering& centering,
                                                      const Vector& intercepts) const = 0;
@@ -67,6 +98,21 @@ class Dataset {
   // Of y − prediction, with weights acting as repeats. An empty θ predicts zero.
   [[nodiscard]] virtual double residual_quantile(const Centering& centering, const Vector& theta,
                                                  Residual kind, double level) const = 0;
+
+  // About `count` rows, weighted to stand for all. Rows that pull hard on a model with only these
+  // intercepts, such as those of a rare class, are drawn more often.
+  [[nodiscard]] virtual std::shared_ptr<Table> sample_rows(Index count, const Loss& loss,
+                                                           const Centering& centering,
+                                                           const Vector& intercepts) const = 0;
+  // The rows of positive weight with low ≤ prediction − y ≤ high, or null if there are over `most`.
+  [[nodiscard]] virtual std::shared_ptr<Table> rows_with_residual(const Centering& centering,
+                                                                  const Vector& theta, double low,
+                                                                  double high,
+                                                                  Index most) const = 0;
+  [[nodiscard]] virtual std::shared_ptr<Table> take_columns(const Indices& columns) const = 0;
+
+  // Null if the rows are not all in this process.
+  [[nodiscard]] virtual const Table* local() const = 0;
 };
 
 }  // namespace gdcore

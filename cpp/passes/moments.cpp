@@ -62,8 +62,7 @@ Vector Table::typical_row() const {
   const Index count = std::min<Index>(shape_.rows, 3);
   const Index width = shape_.columns + 1;
   Vector rows(3 * width);
-  matrix_->take_rows(Range{0, count}, context_)
-      ->pack(Range{0, count}, Vector(width).data(), rows.data(), width);
+  matrix_->pack(Range{0, count}, Vector(width).data(), rows.data(), width);
   for (Index k = 0; k < count; ++k) rows[k * width + shape_.columns] = target()[k];
   for (Index j = 0; count == 3 && j < width; ++j) {
     const auto [low, high] = std::minmax(rows[width + j], rows[2 * width + j]);
@@ -84,11 +83,27 @@ DataSums Table::sum_columns(const Vector& reference) const {
   });
 }
 
-Moments compute_moments(const Dataset& data) {
+Moments compute_moments(const Dataset& data, bool with_products) {
+  const Index columns = data.shape().columns;
+  with_products = with_products && !data.shape().sparse;
   Vector reference = data.typical_row();
   for (int attempt = 1;; ++attempt) {
-    Moments moments = moments_from(data.sum_columns(reference), reference, data.shape());
-    if (attempt == 8 || !improve_reference(moments, reference)) return moments;
+    const auto around_reference = [&] {
+      return Centering{.center = {reference.begin(), reference.end() - 1},
+                       .target = reference.back()};
+    };
+    DataSums sums =
+        with_products ? data.cross_products(around_reference(), true) : data.sum_columns(reference);
+    Moments moments = moments_from(sums, reference, data.shape());
+    if (attempt < 8 && improve_reference(moments, reference)) continue;
+    if (with_products) {
+      Vector to_means(columns + 2);
+      for (Index j = 0; j < columns; ++j) to_means[j] = moments.columns[j].mean - reference[j];
+      to_means.back() = moments.target.mean - reference.back();
+      sums.products.shift_columns(to_means, columns);
+      moments.products = std::move(sums.products);
+    }
+    return moments;
   }
 }
 

@@ -25,12 +25,14 @@ struct ColumnMoments {
 struct Moments {
   Buffer<ColumnMoments> columns;
   ColumnMoments target;
+  Symmetric products{};  // of [X, 1, y] around the means; empty unless asked for
 };
 
 // Differences below this share of a value are put down to rounding.
 constexpr double rounding_share = 32 * std::numeric_limits<double>::epsilon();
 
-Moments compute_moments(const Dataset& data);
+// The products come in the same pass, and only for dense data.
+Moments compute_moments(const Dataset& data, bool with_products = false);
 
 // Throws UnusableColumn for the first column that holds NaN or infinity, if there is one.
 void require_finite(const Matrix& matrix, const Context& context);

@@ -18,16 +18,25 @@ Table::Table(std::shared_ptr<const Matrix> matrix, Shared<double> target, Shared
       shape_{.rows = matrix_->rows(),
              .columns = matrix_->columns(),
              .row_cost = matrix_->row_cost(),
+             .gram_row_cost = GramBuilder::row_cost(matrix_->columns(), matrix_->entries_per_row(),
+                                                    matrix_->sparse()),
              .sparse = matrix_->sparse(),
              .weight = weights_ ? simd::sum(weights_.get(), matrix_->rows())
                                 : static_cast<double>(matrix_->rows())} {}
 
-const double* Table::block_targets(const Centering& centering, Range block, Vector& scratch) const {
+LossRows Table::loss_rows(const Centering& centering, Range block, const double* prediction,
+                          Index stride, Vector& scratch) const {
   const double* targets = target() + block.first;
-  if (centering.target == 0) return targets;
-  scratch.resize(block.count);
-  for (Index k = 0; k < block.count; ++k) scratch[k] = targets[k] - centering.target;
-  return scratch.data();
+  if (centering.target != 0) {
+    scratch.resize(block.count);
+    for (Index k = 0; k < block.count; ++k) scratch[k] = targets[k] - centering.target;
+    targets = scratch.data();
+  }
+  return {.count = block.count,
+          .stride = stride,
+          .prediction = prediction,
+          .target = targets,
+          .weight = advance_or_null(weights(), block.first)};
 }
 
 Vector Table::multiply(const Centering& centering, const Vector& theta) const {
@@ -59,17 +68,6 @@ Vector Table::square_norms(const Centering& centering, const Vector& metric) con
                [&](Range block) { view.square_norms(block, metric, offset, &norms[block.first]); });
   });
   return norms;
-}
-
-std::shared_ptr<Table> Table::take_rows(const Indices& rows) const {
-  const auto taken = [&](const double* values) -> Shared<double> {
-    if (values == nullptr) return nullptr;
-    Vector copy(rows.size());
-    std::ranges::transform(rows, copy.begin(), [&](Index i) { return values[i]; });
-    return share(std::move(copy));
-  };
-  return std::make_shared<Table>(matrix_->take_rows(Rows(rows), context_), taken(target()),
-                                 taken(weights()), context_);
 }
 
 }  // namespace gdcore

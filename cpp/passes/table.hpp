@@ -1,6 +1,9 @@
 // A Dataset in this process's memory.
 #pragma once
 
+#include <functional>
+
+#include "matrix/gram_builder.hpp"
 #include "passes/dataset.hpp"
 
 namespace gdcore {
@@ -15,12 +18,24 @@ class Table final : public Dataset {
   [[nodiscard]] const Context& context() const override { return context_; }
   [[nodiscard]] Vector typical_row() const override;
   [[nodiscard]] DataSums sum_columns(const Vector& reference) const override;
+  [[nodiscard]] DataSums cross_products(const Centering& centering,
+                                        bool with_columns) const override;
+  [[nodiscard]] SymmetricOf<DoubleDouble> exact_cross_products(const Vector& shift) const override;
   [[nodiscard]] Evaluation evaluate(const Loss& loss, const Centering& centering,
-                                    const Vector& theta, Want want) const override;
+                                    const Vector& theta, Want want,
+                                    const HessianPlan* plan) const override;
   [[nodiscard]] Evaluation evaluate_constant(const Loss& loss, const Centering& centering,
                                              const Vector& intercepts) const override;
   [[nodiscard]] double residual_quantile(const Centering& centering, const Vector& theta,
                                          Residual kind, double level) const override;
+  [[nodiscard]] std::shared_ptr<Table> sample_rows(Index count, const Loss& loss,
+                                                   const Centering& centering,
+                                                   const Vector& intercepts) const override;
+  [[nodiscard]] std::shared_ptr<Table> rows_with_residual(const Centering& centering,
+                                                          const Vector& theta, double low,
+                                                          double high, Index most) const override;
+  [[nodiscard]] std::shared_ptr<Table> take_columns(const Indices& columns) const override;
+  [[nodiscard]] const Table* local() const override { return this; }
 
   // What follows has a value per row, so it is only for solvers that hold all their rows.
 
@@ -36,10 +51,18 @@ class Table final : public Dataset {
   [[nodiscard]] Vector square_norms(const Centering& centering, const Vector& metric) const;
 
   [[nodiscard]] std::shared_ptr<Table> take_rows(const Indices& rows) const;
+  // The same y and weights beside other columns.
+  [[nodiscard]] std::shared_ptr<Table> with_matrix(std::shared_ptr<const Matrix> matrix) const;
 
  private:
-  // The targets of a block less the centering's, in `scratch` if they differ from ours.
-  const double* block_targets(const Centering& centering, Range block, Vector& scratch) const;
+  // `scratch` holds the targets if the centering changes them.
+  LossRows loss_rows(const Centering& centering, Range block, const double* prediction,
+                     Index stride, Vector& scratch) const;
+
+  // Gets a block, its sums, and its derivatives with their stride.
+  using ConstantBlockBody = std::function<void(Range, const LossSums&, const double*, Index)>;
+  void for_constant_blocks(const Loss& loss, const Centering& centering, const Vector& intercepts,
+                           Range rows, const ConstantBlockBody& body) const;
 
   std::shared_ptr<const Matrix> matrix_;
   Shared<double> target_;
@@ -47,6 +70,10 @@ class Table final : public Dataset {
   const Context& context_;
   Shape shape_;
 };
+
+// The weighted cross products of Z.
+Symmetric weighted_gram(const Matrix& matrix, const Centering& centering, const RowValues& values,
+                        const Context& context);
 
 // Chunks of whole blocks, for a pass that reads each row `reads` times and merges `merged` sums.
 Chunks row_chunks(const Matrix& matrix, Index reads = 1, Index merged = 0);

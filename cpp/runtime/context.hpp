@@ -11,6 +11,11 @@ class Context {
   // `check_interrupt` throws to stop the call.
   Context(int threads, std::function<void()> check_interrupt);
 
+  // For work inside a parallel region.
+  static Context serial() {
+    return {1, [] {}};
+  }
+
   [[nodiscard]] int threads() const { return threads_; }
 
   // Cheap enough for every few microseconds of work. Only for the thread that made the call.

@@ -52,6 +52,15 @@ using Buffer = std::vector<T, AlignedAllocator<T>>;
 using Vector = Buffer<double>;
 using Indices = Buffer<Index>;
 
+template <class Condition>
+Indices indices_where(Index size, const Condition& holds) {
+  Indices indices;
+  for (Index j = 0; j < size; ++j) {
+    if (holds(j)) indices.push_back(j);
+  }
+  return indices;
+}
+
 // A read-only array that is either the caller's or our own.
 template <class T>
 using Shared = std::shared_ptr<const T>;

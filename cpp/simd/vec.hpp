@@ -101,6 +101,25 @@ inline Vec keep(Vec value, Partial part) {
   return select(load(lane_numbers.data()) < Vec(static_cast<double>(part.count)), value, Vec(0.0));
 }
 
+inline void transpose(std::array<Vec, lanes>& square) {
+#if XSIMD_WITH_AVX512F
+  // xsimd goes through memory here. Three rounds of interleaving the two halves do it in registers.
+  const __m512i first_halves = _mm512_setr_epi64(0, 8, 1, 9, 2, 10, 3, 11);
+  const __m512i second_halves = _mm512_setr_epi64(4, 12, 5, 13, 6, 14, 7, 15);
+#pragma GCC unroll 3
+  for (int round = 0; round < 3; ++round) {
+    const std::array<Vec, lanes> before = square;
+#pragma GCC unroll 4
+    for (Index k = 0; k < lanes / 2; ++k) {
+      square[2 * k] = _mm512_permutex2var_pd(before[k], first_halves, before[k + lanes / 2]);
+      square[2 * k + 1] = _mm512_permutex2var_pd(before[k], second_halves, before[k + lanes / 2]);
+    }
+  }
+#else
+  xsimd::transpose(square.data(), square.data() + lanes);
+#endif
+}
+
 // Row weights, where null means that all are 1.
 template <class Part>
 Vec load_weights(const double* weights, Index at, Part part) {

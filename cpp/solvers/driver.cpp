@@ -14,7 +14,7 @@ void Driver::validate(const Problem& problem, const Vector& theta) {
   const Dataset& validation = *supervision_.validation;
   const Centering none = Centering::none(validation.shape().columns);
   const auto loss_of = [&](const Vector& raw) {
-    return validation.evaluate(*problem.loss, none, raw, Want::value).sums.loss /
+    return validation.evaluate(*problem.loss, none, raw, Want::value, nullptr).sums.loss /
            validation.shape().weight;
   };
   Vector raw = problem.to_raw(theta);

@@ -6,7 +6,8 @@
 namespace gdcore {
 namespace {
 
-Vector descend(Problem& problem, const Table& table, const FitOptions& fit, Driver& driver) {
+Vector descend(Problem& problem, const Table& table, const Vector& start, const FitOptions& fit,
+               Driver& driver) {
   const DescentOptions& options = *fit.descent;
   Referee referee(problem, driver, fit.tol, [&](const Vector& raw) {
     Problem exact = Problem::conditioned(table, problem.spec, problem.moments);
@@ -17,7 +18,7 @@ Vector descend(Problem& problem, const Table& table, const FitOptions& fit, Driv
                    .delta = exact.spec.loss.parameter};
   });
   Vector theta = options.learning_rate ? Vector(problem.size()) : referee.baseline().theta;
-  if (!fit.start.empty()) theta = problem.from_raw(fit.start);
+  if (!start.empty()) theta = start;
   referee.follow_delta(theta);
 
   const Descent descent{
@@ -31,19 +32,55 @@ Vector descend(Problem& problem, const Table& table, const FitOptions& fit, Driv
   return descend_preconditioned(descent, std::move(theta));
 }
 
-}  // namespace
-
-FitResult fit(const Table& table, const FitOptions& options) {
+FitResult fit_all_columns(const Table& table, const FitOptions& options) {
   Driver driver(options.supervision);
-  Problem problem = options.descent->learning_rate
-                        ? Problem::textbook(table, options.model)
-                        : Problem::conditioned(table, options.model, nullptr);
-  const Vector theta = descend(problem, table, options, driver);
+  const ModelSpec& spec = options.model;
+  Problem problem = [&] {
+    if (!options.descent) return prepare_automatic(table, spec);
+    return options.descent->learning_rate ? Problem::textbook(table, spec)
+                                          : Problem::conditioned(table, spec, nullptr);
+  }();
+  const Vector start = options.start.empty() ? Vector() : problem.from_raw(options.start);
+  const Vector theta = options.descent ? descend(problem, table, start, options, driver)
+                                       : solve_automatic(problem, start, *options.tol, driver);
   return {.raw = driver.best_validated().empty() ? problem.to_raw(theta) : driver.best_validated(),
           .outcome = driver.outcome(),
           .epochs = driver.epochs(),
           .history = std::move(driver.history()),
           .delta = problem.spec.loss.parameter};
+}
+
+// Hashed features leave most columns empty, and everything that costs O(p) would pay for them.
+FitResult fit_used_columns(const Table& table, const FitOptions& options) {
+  const Index columns = table.shape().columns;
+  Indices used = table.matrix().used_columns();
+  if (used.empty()) used.push_back(0);
+  const auto smaller = table.take_columns(used);
+  used.push_back(columns);
+  FitResult result;
+  try {
+    result = fit_all_columns(*smaller, options);
+  } catch (UnusableColumn& error) {
+    error.column = used[error.column];
+    throw;
+  }
+  const Index width = std::ssize(used);
+  Vector raw(std::ssize(result.raw) / width * (columns + 1));
+  for (Index j = 0; j < std::ssize(result.raw); ++j)
+    raw[j / width * (columns + 1) + used[j % width]] = result.raw[j];
+  result.raw = std::move(raw);
+  return result;
+}
+
+}  // namespace
+
+FitResult fit(const Table& table, const FitOptions& options) {
+  const Matrix& matrix = table.matrix();
+  const bool mostly_empty =
+      matrix.sparse() && matrix.columns() > 1000 && matrix.stored() < 8 * matrix.columns();
+  const bool self_contained = options.start.empty() && options.supervision.validation == nullptr;
+  return mostly_empty && self_contained ? fit_used_columns(table, options)
+                                        : fit_all_columns(table, options);
 }
 
 }  // namespace gdcore

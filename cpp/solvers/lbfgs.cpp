@@ -12,18 +12,9 @@ Lbfgs::Lbfgs(const Problem& problem, Driver& driver)
   const double affordable = std::max(problem.pass_cost(), 1e5) / (32.0 * problem.size());
   memory_ = static_cast<Index>(std::clamp(affordable, 8.0, 60.0));
 
-  // Of the many exact fits, steps in the user's scale stay on the one of least norm.
   if (!problem.penalty.active() && problem.columns() >= problem.data->shape().rows) {
-    double total = 0;
-    double count = 0;
-    for (Index j = 0; j < problem.columns(); ++j) {
-      total += spread_[j] * problem.metric[j];
-      count += static_cast<double>(spread_[j] > 0);
-    }
-    for (Index j = 0; j < problem.size(); ++j) {
-      const bool is_intercept = j % problem.width() == problem.columns();
-      if (spread_[j] > 0 && !is_intercept) spread_[j] = total / count / problem.metric[j];
-    }
+    spread_ = problem.least_norm_metric();
+    for (double& value : spread_) value = value > 0 ? 1 / value : 0;
   }
 }
 

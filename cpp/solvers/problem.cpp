@@ -95,6 +95,29 @@ Vector Problem::spread() const {
   return spread;
 }
 
+Vector Problem::least_norm_metric() const {
+  const Vector squares = spread();
+  Vector scaled;
+  for (Index j = 0; j < columns(); ++j) {
+    if (squares[j] > 0) scaled.push_back(squares[j] * metric[j]);
+  }
+  Vector result = metric;
+  if (scaled.empty()) return result;
+  const auto middle = scaled.begin() + std::ssize(scaled) / 2;
+  std::ranges::nth_element(scaled, middle);
+  for (Index j = 0; j < size(); ++j) {
+    if (j % width() == columns() || squares[j] == 0) continue;
+    result[j] = std::min(squares[j] * metric[j] / *middle, 1e6) / squares[j];
+  }
+  return result;
+}
+
+Vector Problem::intercepts(const Vector& theta) const {
+  Vector values(outputs());
+  for (Index k = 0; k < outputs(); ++k) values[k] = theta[k * width() + columns()];
+  return values;
+}
+
 void Problem::set_center(Vector center) {
   centering.shift.clear();
   centering.rest = center;
@@ -115,7 +138,7 @@ void Problem::set_delta(double delta) {
 }
 
 Point Problem::evaluate(const Loss& stand_in, Vector theta, Want want) const {
-  Evaluation evaluation = data->evaluate(stand_in, centering, theta, want);
+  Evaluation evaluation = data->evaluate(stand_in, centering, theta, want, nullptr);
   return point_from(std::move(theta), std::move(evaluation));
 }
 

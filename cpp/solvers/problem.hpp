@@ -57,6 +57,14 @@ struct Problem {
   // The mean square of each column of Z, or zero for a coordinate that stays at zero.
   [[nodiscard]] Vector spread() const;
 
+  // 1 / spread for the columns, in the ratios of the user's scale so that steps from zero stay on
+  // the exact fit of least norm, as far as rounding allows.
+  [[nodiscard]] Vector least_norm_metric() const;
+  [[nodiscard]] Vector intercepts(const Vector& theta) const;
+  [[nodiscard]] Indices free_coordinates() const {
+    return indices_where(size(), [&](Index j) { return metric[j] > 0; });
+  }
+
   void set_center(Vector center);
   void set_delta(double delta);
 

@@ -14,6 +14,7 @@ class Smoothing {
     if (original_->kink()) set_softness(1 / original_->typical_curvature(mean_loss));
   }
 
+  [[nodiscard]] double softness() const { return current_->kink()->softness; }
   [[nodiscard]] const Loss& loss() const { return *current_; }
   [[nodiscard]] bool active() const { return current_ != original_; }
 
@@ -22,12 +23,12 @@ class Smoothing {
                  factor);
   }
 
- private:
   void set_softness(double softness) {
     const Kink kink = *original_->kink();
     current_ = softness > 2 * kink.softness ? make_smoothed(kink, softness) : original_;
   }
 
+ private:
   std::shared_ptr<const Loss> original_;
   std::shared_ptr<const Loss> current_;
 };

@@ -102,8 +102,10 @@ def _descent_of(model: LinearModel, n_rows: int) -> Descent | None:
         tuned = learning_rate is not None or schedule or momentum is not None
         if tuned or stops_early or per_update or batch_size != DEFAULT_BATCH_SIZE:
             solver = "minibatch"
-        else:
+        elif model.tol is None:
             solver = "batch"
+        else:
+            return None
     batch_size = {"sgd": 1, "minibatch": min(batch_size, n_rows), "batch": n_rows}[solver]
     return Descent(
         batch_size,

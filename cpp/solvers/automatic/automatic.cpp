@@ -1,26 +1,91 @@
 #include "solvers/automatic/automatic.hpp"
 
-#include "solvers/lbfgs.hpp"
-#include "solvers/smoothing.hpp"
+#include "solvers/automatic/goal.hpp"
+#include "solvers/automatic/least_squares.hpp"
+#include "solvers/huber_delta.hpp"
 
 namespace gdcore {
+namespace {
 
-Vector solve_automatic(Problem& problem, Vector theta, double tol, Driver& driver) {
-  const Baseline baseline(problem);
-  Smoothing smoothing(problem.loss, problem.evaluate(theta, Want::value).loss);
-  Lbfgs lbfgs(problem, driver);
-  lbfgs.start(smoothing.loss(), std::move(theta));
-  const Point& point = lbfgs.point();
-  while (driver.running()) {
-    const double gap = lbfgs.step() ? lbfgs.gap() : 0;
-    if (gap + point.slack <= baseline.allowance(tol, point.objective)) {
-      driver.finish(Outcome::converged);
-    } else if (smoothing.active() && gap <= 0.02 * point.slack) {
-      smoothing.narrow(point.loss, 4);
-      lbfgs.start(smoothing.loss(), point.theta);
+Goal goal_for(const Problem& problem, double tol) {
+  const bool small = problem.pass_cost() <= 3e5 && problem.size() <= 256;
+  return {.baseline = Baseline(problem), .tol = tol, .aim = small ? std::min(tol, 1e-18) : tol};
+}
+
+// Finds where log δ equals the log of what its own fit calls for. Secant steps speed up the plain
+// iteration from above, and stay between the values known to be too high and too low.
+class FixedPoint {
+ public:
+  double next(double at, double excess) {
+    (excess < 0 ? high_ : low_) = at;
+    double step = excess;
+    if (last_) {
+      const double slope = (excess - last_->second) / (at - last_->first);
+      step = excess / std::clamp(-slope, 0.05, 4.0);
     }
+    last_ = {at, excess};
+    const double proposed = at + std::clamp(step, std::min(excess, -1.5), std::max(excess, 1.5));
+    return proposed > low_ && proposed < high_ ? proposed : (low_ + high_) / 2;
   }
-  return point.theta;
+
+ private:
+  double low_ = -std::numeric_limits<double>::infinity();
+  double high_ = std::numeric_limits<double>::infinity();
+  std::optional<std::pair<double, double>> last_;
+};
+
+Solution solve_for_delta(Problem& problem, Vector theta, double tol, Driver& driver) {
+  const DeltaRule rule(problem);
+  bool warm = !theta.empty();
+  if (!warm) theta = Baseline(problem).theta;
+  problem.set_delta(rule(problem, theta));
+  FixedPoint fixed_point;
+  double excess = 1;
+  for (int round = 0;; ++round) {
+    const Goal goal = goal_for(problem, tol);
+    // While δ is far off, its optimum is not worth all its digits.
+    const double rough = std::min(1e-3 * excess * excess, 1e-3);
+    Solution solution = solve(problem, std::move(theta), warm, goal.loosened(rough), driver);
+    const double delta = problem.spec.loss.parameter;
+    excess = std::log(rule(problem, solution.theta) / delta);
+    const bool close = std::abs(excess) <= std::max(0.1 * std::sqrt(goal.aim), 1e-9) ||
+                       (round > 40 && std::abs(excess) <= std::sqrt(tol));
+    if (close && rough <= goal.tol) return solution;
+    if (!driver.running() || round == 100)
+      return {.theta = std::move(solution.theta), .converged = false};
+    if (!close)
+      problem.set_delta(
+          std::max(std::exp(fixed_point.next(std::log(delta), excess)), rule.floor()));
+    theta = std::move(solution.theta);
+    warm = true;
+  }
+}
+
+}  // namespace
+
+Problem prepare_automatic(const Dataset& data, const ModelSpec& spec) {
+  const bool with_products = suits_least_squares(data.shape(), spec);
+  return Problem::conditioned(data, spec,
+                              std::make_shared<Moments>(compute_moments(data, with_products)));
+}
+
+Vector solve_automatic(Problem& problem, Vector start, double tol, Driver& driver) {
+  Solution solution;
+  if (suits_least_squares(problem.data->shape(), problem.spec)) {
+    solution = solve_least_squares(problem, Vector(problem.size()), driver);
+  } else if (problem.spec.automatic_delta) {
+    solution = solve_for_delta(problem, std::move(start), tol, driver);
+  } else {
+    const Goal goal = goal_for(problem, tol);
+    const bool warm =
+        !start.empty() && problem.evaluate(start, Want::value).objective < goal.baseline.objective;
+    solution =
+        solve(problem, warm ? std::move(start) : Vector(goal.baseline.theta), warm, goal, driver);
+  }
+  if (driver.epochs() == 0)
+    driver.end_epoch(problem, solution.theta, problem.evaluate(solution.theta, Want::value).loss);
+  driver.finish(solution.converged ? Outcome::converged : Outcome::stalled);
+  return std::move(solution.theta);
 }
 
 }  // namespace gdcore

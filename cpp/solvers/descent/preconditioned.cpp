@@ -7,8 +7,7 @@ namespace gdcore {
 
 Vector descend_preconditioned(const Descent& descent, Vector theta) {
   const auto& [problem, table, options, driver, referee] = descent;
-  const auto kink = problem.loss->kink();
-  const bool sharp = kink && kink->softness == 0;
+  const bool sharp = problem.loss->sharp();
   // Borderline coefficients reach zero only well after the objective has settled.
   const double margin = problem.penalty.has_l1 ? 1e-3 : 1;
   Lbfgs lbfgs(problem, driver);

@@ -83,8 +83,7 @@ class DivergenceGuard {
 };
 
 Referee::Progress progress_of(const Descent& descent, bool whole_batch) {
-  const auto kink = descent.problem.loss->kink();
-  if (whole_batch && !(kink && kink->softness == 0)) return Referee::Progress::steady;
+  if (whole_batch && !descent.problem.loss->sharp()) return Referee::Progress::steady;
   const Schedule schedule = descent.options.schedule;
   return schedule == Schedule::invscaling ? Referee::Progress::noisy
                                           : Referee::Progress::noise_floor;

@@ -1,0 +1,102 @@
+// Bounded copies of some rows or columns, for solvers to work on in cache.
+#include "passes/table.hpp"
+#include "runtime/random.hpp"
+
+namespace gdcore {
+namespace {
+
+struct Drawn {
+  Indices rows;
+  Vector weights;
+
+  Drawn& operator+=(const Drawn& other) {
+    rows.insert(rows.end(), other.rows.begin(), other.rows.end());
+    weights.insert(weights.end(), other.weights.begin(), other.weights.end());
+    return *this;
+  }
+};
+
+Shared<double> taken(const double* values, const Indices& rows) {
+  if (values == nullptr) return nullptr;
+  Vector copy(rows.size());
+  std::ranges::transform(rows, copy.begin(), [&](Index i) { return values[i]; });
+  return share(std::move(copy));
+}
+
+}  // namespace
+
+std::shared_ptr<Table> Table::take_rows(const Indices& rows) const {
+  return std::make_shared<Table>(matrix_->take_rows(Rows(rows), context_), taken(target(), rows),
+                                 taken(weights(), rows), context_);
+}
+
+std::shared_ptr<Table> Table::take_columns(const Indices& columns) const {
+  return with_matrix(matrix_->take_columns(columns, context_));
+}
+
+std::shared_ptr<Table> Table::with_matrix(std::shared_ptr<const Matrix> matrix) const {
+  return std::make_shared<Table>(std::move(matrix), target_, weights_, context_);
+}
+
+std::shared_ptr<Table> Table::sample_rows(Index count, const Loss& loss, const Centering& centering,
+                                          const Vector& intercepts) const {
+  const Chunks chunks = Chunks::plan(shape_.rows, 8 * static_cast<double>(loss.outputs()));
+  // Calls body(block, pull), with how hard each row pulls on the intercepts.
+  const auto for_pulls = [&](Range chunk, const auto& body) {
+    Vector pull;
+    for_constant_blocks(
+        loss, centering, intercepts, chunk,
+        [&](Range block, const LossSums& /*sums*/, const double* derivative, Index stride) {
+          pull.assign(block.count, 0);
+          for (Index k = 0; k < loss.outputs(); ++k) {
+            for (Index i = 0; i < block.count; ++i) pull[i] += std::abs(derivative[k * stride + i]);
+          }
+          body(block, pull);
+        });
+  };
+  const double total_pull = parallel_sum(context_, chunks, [&](Range chunk) {
+    double total = 0;
+    for_pulls(chunk, [&](Range block, const Vector& pull) {
+      total += simd::sum(pull.data(), block.count);
+    });
+    return total;
+  });
+  const double per_pull = total_pull > 0 ? 0.7 * static_cast<double>(count) / total_pull : 0;
+  const double per_weight = 0.3 * static_cast<double>(count) / shape_.weight;
+  Drawn drawn = parallel_sum(context_, chunks, [&](Range chunk) {
+    Drawn part;
+    Vector draws;
+    for_pulls(chunk, [&](Range block, const Vector& pull) {
+      draws.resize(block.count);
+      for (Index k = 0; k < block.count; ++k) draws[k] = random_share(2, block.first + k);
+      for (Index k = 0; k < block.count; ++k) {
+        const double weight = weights() == nullptr ? 1 : weights()[block.first + k];
+        const double chance = per_pull * pull[k] + per_weight * weight;
+        if (draws[k] >= chance) continue;
+        part.rows.push_back(block.first + k);
+        part.weights.push_back(weight / std::min(chance, 1.0));
+      }
+    });
+    return part;
+  });
+  return std::make_shared<Table>(matrix_->take_rows(Rows(drawn.rows), context_),
+                                 taken(target(), drawn.rows), share(std::move(drawn.weights)),
+                                 context_);
+}
+
+std::shared_ptr<Table> Table::rows_with_residual(const Centering& centering, const Vector& theta,
+                                                 double low, double high, Index most) const {
+  const Vector predictions = multiply(centering, theta);
+  Indices rows;
+  for (Index i = 0; i < shape_.rows; ++i) {
+    const double residual = predictions[i] - (target()[i] - centering.target);
+    // One test for both ends, whose outcome is seldom in doubt.
+    if (simd::min(residual - low, high - residual) < 0) continue;
+    if (weights() != nullptr && weights()[i] == 0) continue;
+    if (std::ssize(rows) == most) return nullptr;
+    rows.push_back(i);
+  }
+  return take_rows(rows);
+}
+
+}  // namespace gdcore

@@ -1,0 +1,99 @@
+// Which solver suits a problem, by its loss, penalty and shape.
+#include "solvers/automatic/goal.hpp"
+#include "solvers/automatic/least_squares.hpp"
+#include "solvers/automatic/matrix_free.hpp"
+#include "solvers/automatic/newton.hpp"
+#include "solvers/automatic/reductions.hpp"
+#include "solvers/automatic/tall.hpp"
+
+namespace gdcore {
+namespace {
+
+// Gradient passes alone seldom finish in fewer than this, and nothing under this cost matters.
+constexpr double usual_passes = 25;
+constexpr double negligible_cost = 3e6;
+
+// Of forming and factoring the cross products of all rows, in the units of Chunks::plan.
+double products_cost(const Shape& shape) {
+  const auto width = static_cast<double>(shape.columns);
+  return static_cast<double>(shape.rows) * shape.gram_row_cost + width * width * (width / 60 + 20);
+}
+
+// What a solver with a Hessian would take, in passes.
+double dense_passes(const Problem& problem) {
+  if (problem.spec.loss.name == "mse")
+    return products_cost(problem.data->shape()) / problem.pass_cost();
+  return 4 * Newton::refresh_cost(problem, static_cast<double>(Newton::sample_size(problem)));
+}
+
+bool is_cheap(const Problem& problem, double passes) {
+  return passes <= usual_passes || passes * problem.pass_cost() <= negligible_cost;
+}
+
+bool suits_row_space(const Problem& problem) {
+  const Shape& shape = problem.data->shape();
+  if (problem.penalty.has_l1 || problem.data->local() == nullptr ||
+      shape.columns <= std::max<Index>(shape.rows, 100) ||
+      shape.rows * problem.outputs() >= most_dense_coordinates) {
+    return false;
+  }
+  // Products between rows drown small columns in large ones, which a weak penalty would notice.
+  const Vector spread = problem.spread();
+  double total = 0;
+  for (Index j = 0; j < problem.columns(); ++j) total += spread[j] * problem.metric[j];
+  const double typical = total / static_cast<double>(shape.columns);
+  const double least = 1e-6 * typical;
+  const auto faint = std::ranges::count_if(
+      problem.free_coordinates(), [&](Index j) { return spread[j] * problem.metric[j] < least; });
+  return typical > 0 && (!problem.penalty.active() || problem.spec.l2 > least ||
+                         shape.columns - faint > shape.rows);
+}
+
+}  // namespace
+
+bool suits_least_squares(const Shape& shape, const ModelSpec& spec) {
+  if (spec.loss.name != "mse" || shape.columns >= most_dense_coordinates) return false;
+  const double cost = products_cost(shape);
+  if (cost <= negligible_cost) return true;
+  if (shape.columns > shape.rows) return false;
+  // Without a penalty, only a factorization can tell that the optimum has been reached.
+  return (spec.l1 == 0 && spec.l2 == 0) ||
+         cost <= usual_passes * shape.row_cost * static_cast<double>(shape.rows);
+}
+
+Solution solve_on_all_columns(const Problem& problem, Vector theta, bool warm, const Goal& goal,
+                              Driver& driver) {
+  const Shape& shape = problem.data->shape();
+  const bool row_space = suits_row_space(problem);
+  if (!row_space && problem.size() > most_dense_coordinates)
+    return solve_matrix_free(problem, std::move(theta), goal, driver);
+
+  // Gradient passes may be done sooner than a factorization. They get as long as that would take.
+  const auto rows = static_cast<double>(shape.rows);
+  const double passes =
+      row_space ? rows / 25 + rows * rows * rows / 8 / problem.pass_cost() : dense_passes(problem);
+  if (problem.penalty.active() && !problem.loss->sharp() && !is_cheap(problem, passes)) {
+    Solution solution = solve_matrix_free(problem, std::move(theta), goal, driver,
+                                          static_cast<Index>(std::min(passes, 300.0)));
+    if (solution.converged || !driver.running()) return solution;
+    theta = std::move(solution.theta);
+    warm = true;
+  }
+  if (row_space) return solve_in_row_space(problem, goal, driver);
+  if (problem.spec.loss.name == "mse")
+    return solve_least_squares(problem, std::move(theta), driver);
+  if (problem.penalty.active()) return solve_tall(problem, std::move(theta), warm, goal, driver);
+  return solve_on_independent_columns(problem, std::move(theta), warm, goal, driver);
+}
+
+Solution solve(const Problem& problem, Vector theta, bool warm, const Goal& goal, Driver& driver) {
+  const bool too_wide =
+      problem.size() > most_dense_coordinates || !is_cheap(problem, dense_passes(problem));
+  if (problem.penalty.has_l1 && too_wide &&
+      (!problem.loss->sharp() || problem.data->local() != nullptr)) {
+    return solve_on_working_sets(problem, std::move(theta), goal, driver);
+  }
+  return solve_on_all_columns(problem, std::move(theta), warm, goal, driver);
+}
+
+}  // namespace gdcore

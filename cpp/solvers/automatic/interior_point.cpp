@@ -1,0 +1,297 @@
+// Each row, and each coefficient under L1, is a term max α·r − softness·α²/2 over low ≤ α ≤ high.
+// At the optimum, with `over` and `under` the multipliers of the two bounds:
+//
+//   r = softness·α + over − under,   over·(high − α) = under·(α − low) = 0,   Σ α·∇r + ∇rest = 0
+//
+// The method follows Newton steps on these while it lets the middle products fall to zero together.
+#include "solvers/automatic/interior_point.hpp"
+
+#include "linalg/cholesky.hpp"
+
+namespace gdcore {
+namespace {
+
+using simd::load, simd::store, simd::Vec;
+
+struct Direction {
+  Vector theta;
+  Vector residual;
+  Vector alpha;
+  Vector over;
+  Vector under;
+  double primal_length;
+  double dual_length;
+};
+
+class InteriorPoint {
+ public:
+  InteriorPoint(const Problem& problem, const Table& table, const Vector& linear, Vector theta)
+      : problem_(problem),
+        table_(table),
+        linear_(linear),
+        kink_(*problem.loss->kink()),
+        rows_(table.shape().rows),
+        penalized_(
+            indices_where(problem.size(), [&](Index j) { return problem.penalty.l1[j] > 0; })),
+        terms_(rows_ + std::ssize(penalized_)),
+        theta_(std::move(theta)),
+        residual_(apply(theta_)),
+        alpha_(terms_),
+        above_low_(terms_),
+        below_high_(terms_),
+        softness_(terms_),
+        over_(terms_),
+        under_(terms_),
+        stiffness_(terms_) {
+    for (Index i = 0; i < rows_; ++i) {
+      residual_[i] -= table.target()[i] - problem.centering.target;
+      const double share = row_share(i);
+      above_low_[i] = -kink_.low * share;
+      below_high_[i] = kink_.high * share;
+      softness_[i] = kink_.softness / share;
+    }
+    for (Index i = rows_; i < terms_; ++i)
+      above_low_[i] = below_high_[i] = problem.penalty.l1[penalized_[i - rows_]];
+    const double typical =
+        (loss() + problem.penalty.value(theta_)) / static_cast<double>(terms_) + 1e-200;
+    for (Index i = 0; i < terms_; ++i) {
+      const double margin = typical / (above_low_[i] + below_high_[i]);
+      over_[i] = std::max(residual_[i], 0.0) + margin;
+      under_[i] = std::max(-residual_[i], 0.0) + margin;
+    }
+  }
+
+  [[nodiscard]] const Vector& theta() const { return theta_; }
+  [[nodiscard]] Vector pull() const { return {alpha_.begin(), alpha_.begin() + rows_}; }
+
+  [[nodiscard]] double loss() const {
+    const LossRows rows{.count = rows_,
+                        .stride = rows_,
+                        .prediction = residual_.data(),
+                        .target = zeros_.data(),
+                        .weight = table_.weights()};
+    return problem_.loss->evaluate(rows, nullptr).loss / problem_.data->shape().weight;
+  }
+
+  [[nodiscard]] double duality_gap() const {
+    return simd::dot(over_, below_high_) + simd::dot(under_, above_low_);
+  }
+
+  // How far the multipliers are from balancing, relative to the loss's slopes. The duality gap
+  // means something only when this is small.
+  [[nodiscard]] double imbalance() const {
+    const Vector gradient = total_gradient(alpha_);
+    const Vector spread = problem_.spread();
+    double total = 0;
+    for (Index j = 0; j < problem_.size(); ++j) {
+      if (spread[j] > 0) total += gradient[j] * gradient[j] / spread[j];
+    }
+    return std::sqrt(total) / (kink_.high - kink_.low);
+  }
+
+  void step() {
+    simd::for_vectors(terms_, [&](Index at, auto part) {
+      const Vec low = load(&above_low_[at], part);
+      const Vec high = load(&below_high_[at], part);
+      const Vec scaled = load(&softness_[at], part) * low * high + load(&over_[at], part) * low +
+                         load(&under_[at], part) * high;
+      store(&stiffness_[at], low * high / scaled, part);
+    });
+    Symmetric normal = weighted_gram(table_.matrix(), problem_.centering,
+                                     {.weight = stiffness_.data()}, table_.context());
+    for (Index j = 0; j < problem_.size(); ++j) normal[j][j] += 2 * problem_.penalty.l2[j];
+    for (Index i = rows_; i < terms_; ++i)
+      normal[penalized_[i - rows_]][penalized_[i - rows_]] += stiffness_[i];
+    const Cholesky factor(normal, problem_.free_coordinates(), 1e-15, pivot_floor(1e-14),
+                          table_.context());
+
+    Vector over_goal(terms_);
+    Vector under_goal(terms_);
+    const Direction trial = direction(factor, over_goal, under_goal);
+    const double gap = duality_gap();
+    const double goal = std::pow(gap_after(trial) / gap, 3) * gap / static_cast<double>(2 * terms_);
+    for (Index i = 0; i < terms_; ++i) {
+      over_goal[i] = goal + trial.over[i] * trial.alpha[i];
+      under_goal[i] = goal - trial.under[i] * trial.alpha[i];
+    }
+    advance(direction(factor, over_goal, under_goal));
+  }
+
+  // An interior point has no exact zeros. A coefficient is meant to be one if it is nearer to zero
+  // than its multiplier is to a bound.
+  [[nodiscard]] Vector with_zeros(double residual_size) const {
+    Vector theta = theta_;
+    const Vector spread = problem_.spread();
+    for (Index i = rows_; i < terms_; ++i) {
+      const Index j = penalized_[i - rows_];
+      const double room = std::min(above_low_[i], below_high_[i]) / problem_.penalty.l1[j];
+      if (std::abs(theta[j]) * std::sqrt(spread[j]) < 1e-2 * room * residual_size) theta[j] = 0;
+    }
+    return theta;
+  }
+
+ private:
+  [[nodiscard]] double row_share(Index i) const {
+    return (table_.weights() == nullptr ? 1 : table_.weights()[i]) / problem_.data->shape().weight;
+  }
+
+  // The change in each term's residual for a change in θ.
+  [[nodiscard]] Vector apply(const Vector& theta) const {
+    Vector values = table_.multiply(problem_.centering, theta);
+    for (const Index j : penalized_) values.push_back(theta[j]);
+    return values;
+  }
+
+  [[nodiscard]] Vector total_gradient(const Vector& alpha) const {
+    Vector gradient = table_.accumulate(problem_.centering, alpha);
+    for (Index i = rows_; i < terms_; ++i) gradient[penalized_[i - rows_]] += alpha[i];
+    simd::add_scaled(gradient, 1, linear_);
+    problem_.penalty.add_l2_gradient(theta_, gradient);
+    return gradient;
+  }
+
+  // Toward over·(high − α) = over_goal and under·(α − low) = under_goal.
+  [[nodiscard]] Direction direction(const Cholesky& factor, const Vector& over_goal,
+                                    const Vector& under_goal) const {
+    Direction d{.alpha = Vector(terms_), .over = Vector(terms_), .under = Vector(terms_)};
+    Vector aimed(terms_);
+    for (Index i = 0; i < terms_; ++i) {
+      d.over[i] = over_goal[i] / below_high_[i];
+      d.under[i] = under_goal[i] / above_low_[i];
+    }
+    for (Index i = 0; i < terms_; ++i)
+      d.alpha[i] =
+          stiffness_[i] * (residual_[i] - softness_[i] * alpha_[i] - d.over[i] + d.under[i]);
+    for (Index i = 0; i < terms_; ++i) aimed[i] = alpha_[i] + d.alpha[i];
+    d.theta = factor.solve(total_gradient(aimed));
+    for (double& value : d.theta) value = -value;
+    d.residual = apply(d.theta);
+
+    Vec primal(0.0);
+    Vec dual(0.0);
+    simd::for_vectors(terms_, [&](Index at, auto part) {
+      const Vec alpha =
+          load(&d.alpha[at], part) + load(&stiffness_[at], part) * load(&d.residual[at], part);
+      const Vec rise = alpha / load(&below_high_[at], part);
+      const Vec fall = -alpha / load(&above_low_[at], part);
+      const Vec over = load(&d.over[at], part) + load(&over_[at], part) * (rise - Vec(1.0));
+      const Vec under = load(&d.under[at], part) + load(&under_[at], part) * (fall - Vec(1.0));
+      store(&d.alpha[at], alpha, part);
+      store(&d.over[at], over, part);
+      store(&d.under[at], under, part);
+      dual = simd::max(dual, simd::keep(simd::max(rise, fall), part));
+      primal = simd::max(primal, simd::keep(-simd::min(over / load(&over_[at], part),
+                                                       under / load(&under_[at], part)),
+                                            part));
+    });
+    constexpr double to_boundary = 0.9995;
+    d.primal_length = to_boundary / std::max(xsimd::reduce_max(primal), to_boundary);
+    d.dual_length = to_boundary / std::max(xsimd::reduce_max(dual), to_boundary);
+    // Quadratic terms tie the two together.
+    if (kink_.softness > 0 || problem_.penalty.has_l2)
+      d.primal_length = d.dual_length = std::min(d.primal_length, d.dual_length);
+    return d;
+  }
+
+  [[nodiscard]] double gap_after(const Direction& d) const {
+    return simd::sum_over(terms_, [&](Index at, auto part) {
+      const Vec move = Vec(d.dual_length) * load(&d.alpha[at], part);
+      const Vec over = load(&over_[at], part) + Vec(d.primal_length) * load(&d.over[at], part);
+      const Vec under = load(&under_[at], part) + Vec(d.primal_length) * load(&d.under[at], part);
+      return over * (load(&below_high_[at], part) - move) +
+             under * (load(&above_low_[at], part) + move);
+    });
+  }
+
+  void advance(const Direction& d) {
+    simd::add_scaled(theta_, d.primal_length, d.theta);
+    simd::add_scaled(residual_, d.primal_length, d.residual);
+    simd::add_scaled(over_, d.primal_length, d.over);
+    simd::add_scaled(under_, d.primal_length, d.under);
+    simd::add_scaled(alpha_, d.dual_length, d.alpha);
+    simd::add_scaled(above_low_, d.dual_length, d.alpha);
+    simd::add_scaled(below_high_, -d.dual_length, d.alpha);
+  }
+
+  const Problem& problem_;
+  const Table& table_;
+  const Vector& linear_;
+  Kink kink_;
+  Index rows_;
+  Indices penalized_;
+  Index terms_;
+  Vector theta_;
+  Vector zeros_ = Vector(rows_);
+  // For each term. The distances to the bounds are kept apart from α, whose digits would run out.
+  Vector residual_;
+  Vector alpha_;
+  Vector above_low_;
+  Vector below_high_;
+  Vector softness_;
+  Vector over_;
+  Vector under_;
+  Vector stiffness_;
+};
+
+}  // namespace
+
+KinkedSolution solve_interior_point(const Problem& problem, const Table& table,
+                                    const Vector& linear, Vector theta,
+                                    const std::function<double(double)>& wanted,
+                                    const std::function<double(double)>& required, Driver& driver) {
+  InteriorPoint method(problem, table, linear, std::move(theta));
+  const Kink kink = *problem.loss->kink();
+  KinkedSolution best{{.theta = method.theta(), .converged = false}, method.pull()};
+  double best_gap = std::numeric_limits<double>::infinity();
+  double loss = method.loss();
+  for (int iteration = 0, failures = 0; iteration < 200 && failures < 3; ++iteration) {
+    const double objective = loss + problem.penalty.value(method.theta());
+    if (objective == 0 && std::ranges::all_of(linear, [](double value) { return value == 0; })) {
+      best.converged = true;
+      break;
+    }
+    method.step();
+    loss = method.loss();
+    double gap = method.duality_gap();
+    // An imbalance costs about itself times the distance that is left, for which the objective is
+    // a generous bound.
+    if (gap <= 1e3 * required(objective)) gap += method.imbalance() * objective;
+    if (!std::isfinite(gap)) break;
+    if (gap < best_gap || !best.converged) {
+      const double size = std::sqrt(method.duality_gap() * (objective + 1e6 * required(objective)));
+      best = {{.theta = method.with_zeros(std::max(size, 0.0) / (kink.high - kink.low) * 100),
+               .converged = gap <= required(objective)},
+              method.pull()};
+    }
+    failures = gap < 0.9 * best_gap || gap > 1e3 * required(objective) ? 0 : failures + 1;
+    best_gap = std::min(gap, best_gap);
+    driver.end_epoch(problem, best.theta, loss);
+    if (gap <= wanted(objective) || !driver.running()) break;
+  }
+  return best;
+}
+
+KinkedSolution solve_interior_point(const Problem& problem, Vector theta, const Goal& goal,
+                                    Driver& driver) {
+  const Table& table = *problem.data->local();
+  const Index rows = table.shape().rows;
+  // Telling zeros from small coefficients takes more digits than the objective does.
+  const double aim = std::max(problem.penalty.has_l1 ? std::min(goal.aim, 1e-11) : goal.aim, 1e-14);
+  const auto solve_on = [&](const Table& used) {
+    return solve_interior_point(
+        problem, used, Vector(problem.size()), std::move(theta),
+        [&](double objective) { return goal.baseline.allowance(aim, objective); },
+        [&](double objective) { return goal.required(objective); }, driver);
+  };
+  const double* weights = table.weights();
+  if (weights == nullptr || std::find(weights, weights + rows, 0) == weights + rows)
+    return solve_on(table);
+  const Indices counted = indices_where(rows, [&](Index i) { return weights[i] > 0; });
+  KinkedSolution solution = solve_on(*table.take_rows(counted));
+  Vector pull(rows);
+  for (Index k = 0; k < std::ssize(counted); ++k) pull[counted[k]] = solution.pull[k];
+  solution.pull = std::move(pull);
+  return solution;
+}
+
+}  // namespace gdcore

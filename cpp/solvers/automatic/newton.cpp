@@ -1,0 +1,128 @@
+#include "solvers/automatic/newton.hpp"
+
+#include "solvers/automatic/quadratic.hpp"
+#include "solvers/line_search.hpp"
+
+namespace gdcore {
+
+Index Newton::sample_size(const Problem& problem) {
+  // Beyond some width a rougher Hessian and more passes are the cheaper way.
+  const Index per_column = std::clamp<Index>(12'000 / problem.width(), 12, 60);
+  return std::max({per_column * problem.width(), problem.data->shape().rows / 32, Index{1500}});
+}
+
+double Newton::refresh_cost(const Problem& problem, double rows) {
+  const Shape& shape = problem.data->shape();
+  const auto size = static_cast<double>(problem.size());
+  const auto pairs = static_cast<double>(problem.outputs() * (problem.outputs() + 1)) / 2;
+  const double gram = std::min(rows, static_cast<double>(shape.rows)) * pairs * shape.gram_row_cost;
+  return (gram + size * size * (size / 60 + 20)) / problem.pass_cost();
+}
+
+Newton::Newton(const Problem& problem, Driver& driver, double curvature)
+    : problem_(problem),
+      driver_(driver),
+      spread_(problem.spread()),
+      plan_{.metric = Vector(problem.width()), .caution = 1e-2},
+      sample_rows_(static_cast<double>(sample_size(problem))),
+      mean_score_(curvature * static_cast<double>(problem.width())) {
+  for (Index j = 0; j < problem.width(); ++j) plan_.metric[j] = spread_[j] > 0 ? 1 / spread_[j] : 0;
+}
+
+Point Newton::evaluate(const Loss& loss, Vector theta, bool with_hessian) {
+  const Shape& shape = problem_.data->shape();
+  const double share = sample_rows_ / static_cast<double>(shape.rows);
+  // Sampling has a cost of its own, which few or narrow rows do not repay.
+  const bool exact = share > 0.4 || shape.gram_row_cost * static_cast<double>(problem_.outputs()) <
+                                        2.5 * shape.row_cost;
+  plan_.share = exact ? 1 : share;
+  plan_.chance_per_score = exact ? 1 : sample_rows_ / (shape.weight * mean_score_);
+  Evaluation evaluation = problem_.data->evaluate(loss, problem_.centering, theta, Want::gradient,
+                                                  with_hessian ? &plan_ : nullptr);
+  pending_ = std::move(evaluation.hessian);
+  return problem_.point_from(std::move(theta), std::move(evaluation));
+}
+
+void Newton::adopt_hessian() {
+  hessian_ = std::move(pending_.matrix);
+  hessian_.scale(1 / problem_.data->shape().weight);
+  double score = 0;
+  for (Index j = 0; j < problem_.size(); ++j)
+    score += hessian_[j][j] * plan_.metric[j % problem_.width()];
+  mean_score_ = std::max(score, mean_score_ / 100);
+  const double floor = 1e-13 * mean_score_ / static_cast<double>(problem_.size());
+  for (Index j = 0; j < problem_.size(); ++j)
+    hessian_[j][j] += 2 * problem_.penalty.l2[j] + floor * spread_[j];
+}
+
+void Newton::update_hessian(const Point& next) {
+  const Vector move = simd::difference(next.theta, point_.theta);
+  const Vector seen = simd::difference(next.gradient, point_.gradient);
+  const Vector expected = hessian_.times(move);
+  const double seen_curvature = simd::dot(move, seen);
+  const double expected_curvature = simd::dot(move, expected);
+  if (!(expected_curvature > 0 && seen_curvature > 1e-4 * expected_curvature)) return;
+  hessian_.add_outer(1 / seen_curvature, seen.data(), seen.data());
+  hessian_.add_outer(-1 / expected_curvature, expected.data(), expected.data());
+}
+
+// Whether a step is so short that it cannot do harm, and so needs no pass to check it.
+bool Newton::is_short(const Vector& direction, double allowance) const {
+  double size = 0;
+  for (Index j = 0; j < problem_.size(); ++j) size += spread_[j] * direction[j] * direction[j];
+  return size * mean_score_ / static_cast<double>(problem_.size()) <= 100 * allowance;
+}
+
+bool Newton::minimize(const Loss& loss, Vector theta, const Target& target) {
+  point_ = evaluate(loss, std::move(theta), true);
+  driver_.end_epoch(problem_, point_.theta, point_.loss);
+  adopt_hessian();
+  double last_gap = std::numeric_limits<double>::infinity();
+  Index age = 0;  // steps since the Hessian was estimated
+  for (Index steps = 0;; ++steps) {
+    theta_ = point_.theta;
+    if (problem_.penalty.has_l1) hessian_.mirror();
+    const QuadraticStep step =
+        minimize_quadratic(problem_, hessian_, point_.gradient, point_.theta);
+    // An estimated Hessian may overstate the curvature, and so understate the gap.
+    const double gap = step.decrease * (plan_.exact() && age == 0 ? 2 : 4);
+    const bool enough = step.solved && gap <= target.required(point_);
+    const bool slow = gap > last_gap / 10;
+    if (enough && (gap <= target.wanted(point_) || (age == 0 && gap > last_gap / 2))) {
+      if (is_short(step.direction, target.required(point_)))
+        simd::add_scaled(theta_, 1, step.direction);
+      return true;
+    }
+    if (steps == target.most_steps || !driver_.running()) return enough;
+
+    const double cost = refresh_cost(problem_, sample_rows_);
+    const bool far = gap > 0.05 * point_.smooth;
+    const bool refresh = problem_.pass_cost() * cost < 1e5 ||
+                         ((slow || far) && static_cast<double>(age + 2) > cost / 2);
+    if (slow && !far && age == 0) sample_rows_ *= 3;
+    const auto next = line_search(
+        problem_, [&](Vector trial) { return evaluate(loss, std::move(trial), refresh); }, point_,
+        step.direction, step.slope, Path::to_model_optimum, driver_);
+    const bool whole = next && next->length == 1;
+    plan_.caution = whole ? plan_.caution / 5 : std::clamp(10 * plan_.caution, 0.03, 1.0);
+    last_gap = whole ? gap : 0;
+    if (!next &&
+        (enough || !driver_.running() || (age == 0 && plan_.exact() && plan_.caution == 1)))
+      return enough;
+    if (!next) {
+      sample_rows_ *= 3;
+      point_ = evaluate(loss, std::move(point_.theta), true);
+      driver_.end_epoch(problem_, point_.theta, point_.loss);
+    }
+    if (refresh || !next) {
+      adopt_hessian();
+      age = 0;
+    } else {
+      update_hessian(next->point);
+      ++age;
+    }
+    if (next) point_ = next->point;
+  }
+}
+
+}  // namespace gdcore

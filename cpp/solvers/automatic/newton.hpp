@@ -1,0 +1,49 @@
+// Proximal Newton for a smooth loss. On tall data the Hessian comes from a sample of the rows, and
+// between such estimates BFGS updates keep it current, so an iteration costs about one pass.
+#pragma once
+
+#include "solvers/automatic/goal.hpp"
+
+namespace gdcore {
+
+class Newton {
+ public:
+  // `curvature` is a guess at the rows' mean.
+  Newton(const Problem& problem, Driver& driver, double curvature);
+
+  // How many rows estimate a Hessian well enough.
+  static Index sample_size(const Problem& problem);
+  // The cost of estimating and factoring a Hessian, in passes.
+  static double refresh_cost(const Problem& problem, double rows);
+
+  struct Target {
+    std::function<double(const Point&)> wanted;
+    std::function<double(const Point&)> required;
+    Index most_steps;
+  };
+  // Returns whether the estimated gap fell to what is required.
+  bool minimize(const Loss& loss, Vector theta, const Target& target);
+
+  // The last point that was evaluated, and the best estimate of the optimum, which may be later.
+  [[nodiscard]] const Point& point() const { return point_; }
+  [[nodiscard]] const Vector& theta() const { return theta_; }
+
+ private:
+  Point evaluate(const Loss& loss, Vector theta, bool with_hessian);
+  void adopt_hessian();
+  void update_hessian(const Point& next);
+  [[nodiscard]] bool is_short(const Vector& direction, double allowance) const;
+
+  const Problem& problem_;
+  Driver& driver_;
+  Vector spread_;
+  HessianPlan plan_;
+  double sample_rows_;
+  double mean_score_;  // of the sampler's rows, as of the last Hessian
+  Hessian pending_;
+  Symmetric hessian_;
+  Point point_{};
+  Vector theta_;
+};
+
+}  // namespace gdcore

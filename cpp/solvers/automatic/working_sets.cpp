@@ -1,0 +1,110 @@
+#include "solvers/automatic/interior_point.hpp"
+#include "solvers/automatic/matrix_free.hpp"
+#include "solvers/automatic/reductions.hpp"
+
+namespace gdcore {
+namespace {
+
+Problem restricted(const Problem& problem, const Table& table, const Indices& columns) {
+  auto moments = std::make_shared<Moments>();
+  moments->target = problem.moments->target;
+  for (const Index j : columns) moments->columns.push_back(problem.moments->columns[j]);
+  return Problem::conditioned(table, problem.spec, std::move(moments));
+}
+
+// The coordinates of the whole problem that those of a restricted one stand for.
+Indices coordinates_of(const Problem& problem, const Indices& columns) {
+  Indices coordinates;
+  for (Index first = 0; first < problem.size(); first += problem.width()) {
+    for (const Index j : columns) coordinates.push_back(first + j);
+    coordinates.push_back(first + problem.columns());
+  }
+  return coordinates;
+}
+
+// How much each column wants to enter, in units that compare: above zero if it does, and infinite
+// if it is in already.
+Vector urgencies(const Problem& problem, const Vector& spread, const Vector& theta,
+                 const Vector& gradient) {
+  constexpr double infinity = std::numeric_limits<double>::infinity();
+  Vector urgency(problem.columns(), -infinity);
+  for (Index first = 0; first < problem.size(); first += problem.width()) {
+    for (Index column = 0, j = first; column < problem.columns(); ++column, ++j) {
+      if (spread[j] == 0) continue;
+      const double excess = std::abs(gradient[j]) - (1 + 1e-9) * problem.penalty.l1[j];
+      urgency[column] =
+          std::max(urgency[column], theta[j] != 0 ? infinity : excess / std::sqrt(spread[j]));
+    }
+  }
+  return urgency;
+}
+
+Indices most_urgent(const Vector& urgency, Index count) {
+  Indices columns = indices_where(std::ssize(urgency), [&](Index j) {
+    return urgency[j] > -std::numeric_limits<double>::infinity();
+  });
+  if (count < std::ssize(columns)) {
+    std::ranges::nth_element(columns, columns.begin() + count, std::greater{},
+                             [&](Index j) { return std::pair(urgency[j], j); });
+    columns.resize(count);
+    std::ranges::sort(columns);
+  }
+  return columns;
+}
+
+}  // namespace
+
+Solution solve_on_working_sets(const Problem& problem, Vector theta, const Goal& goal,
+                               Driver& driver) {
+  const Table* local = problem.data->local();
+  const bool sharp = problem.loss->sharp();
+  const Vector spread = problem.spread();
+  Indices columns;
+  Vector pull;  // at a sharp kink, residuals of zero do not tell the gradient
+  bool settled = false;
+  for (int round = 0;; ++round) {
+    Point point = problem.evaluate(theta, pull.empty() ? Want::gradient : Want::value);
+    if (!pull.empty()) point.gradient = local->accumulate(problem.centering, pull);
+    driver.end_epoch(problem, theta, point.loss);
+    Vector urgency = urgencies(problem, spread, theta, point.gradient);
+    const auto in_use = std::ranges::count(urgency, std::numeric_limits<double>::infinity());
+    Index waiting = std::ranges::count_if(urgency, [](double value) { return value > 0; });
+    for (const Index j : columns) waiting -= static_cast<Index>(urgency[j] > 0);
+    if (waiting == 0 && settled) return {.theta = std::move(theta), .converged = true};
+    if (!driver.running()) return {.theta = std::move(theta), .converged = false};
+
+    // Dropping columns keeps the sets small, but could go round in circles.
+    Index kept = in_use;
+    if (round >= 12 || (sharp && round >= 6)) {
+      for (const Index j : columns) urgency[j] = std::numeric_limits<double>::infinity();
+      kept = std::ssize(columns);
+    }
+    const Index added = std::min(std::max<Index>(kept, 100), 2 * waiting + kept / 8 + 20);
+    columns = most_urgent(urgency, kept + added);
+    if (sharp && std::ssize(columns) >= most_dense_coordinates)
+      return solve_matrix_free(problem, std::move(theta), goal, driver);
+    const auto table = problem.data->take_columns(columns);
+    const Problem smaller = restricted(problem, *table, columns);
+    const Indices coordinates = coordinates_of(problem, columns);
+    Vector start(smaller.size());
+    for (Index k = 0; k < smaller.size(); ++k) start[k] = std::exchange(theta[coordinates[k]], 0);
+
+    // While many columns wait outside, this set's optimum is not worth all its digits.
+    const bool rough = waiting > added / 2 && !sharp && problem.spec.loss.name != "mse";
+    Driver inner = unsupervised();
+    Solution solution;
+    if (sharp) {
+      KinkedSolution kinked = solve_interior_point(smaller, std::move(start), goal, inner);
+      pull = std::move(kinked.pull);
+      solution = std::move(kinked);
+    } else {
+      solution = solve_on_all_columns(smaller, std::move(start), round > 0,
+                                      rough ? goal.loosened(1e-3) : goal, inner);
+    }
+    for (Index k = 0; k < smaller.size(); ++k) theta[coordinates[k]] = solution.theta[k];
+    if (waiting == 0 && !solution.converged) return {.theta = std::move(theta), .converged = false};
+    settled = solution.converged && !rough;
+  }
+}
+
+}  // namespace gdcore
