@@ -107,7 +107,7 @@ def optimum(model, X, y, weights=None):
     share = np.full(len(y), 1 / len(y)) if weights is None else weights / weights.sum()
     if model.loss in ("mae", "quantile"):
         return _kinked_optimum(model, Z, y, share)
-    return _smooth_optimum(model, Z, y, share)[0]
+    return _smooth_optimum(model, Z, y, share)
 
 
 def relative_gap(model, X, y, weights=None):
@@ -162,12 +162,15 @@ def _smooth_optimum(model, Z, y, share):
         gradient = np.r_[model.l1 + slope, model.l1 - slope, pull.sum() * model.fit_intercept]
         return value / start, unit * gradient / start
 
-    result = optimize.minimize(
-        value_and_gradient,
-        np.zeros(2 * p + 1),
-        jac=True,
-        method="L-BFGS-B",
-        bounds=[(0, None)] * (2 * p) + [(None, None)],
-        options={"ftol": 0, "gtol": 1e-13, "maxiter": 20000, "maxfun": 40000, "maxcor": 30},
-    )
-    return start * result.fun, unit * (result.x[:p] - result.x[p:-1])
+    v = np.zeros(2 * p + 1)
+    for _ in range(4):  # its line search sometimes gives up early
+        result = optimize.minimize(
+            value_and_gradient,
+            v,
+            jac=True,
+            method="L-BFGS-B",
+            bounds=[(0, None)] * (2 * p) + [(None, None)],
+            options={"ftol": 0, "gtol": 1e-13, "maxiter": 20000, "maxfun": 40000, "maxcor": 30},
+        )
+        v = result.x
+    return start * result.fun

@@ -109,8 +109,8 @@ def test_a_warm_start_continues_the_steps(solver):
 @each("solver", LOOPS)
 def test_single_warm_epochs_converge_at_the_automatic_rate(solver):
     X, y = make_table()
-    model = LinearRegression(solver=solver, max_epochs=2, tol=None, warm_start=True)
-    for _ in range(60):
+    model = LinearRegression(solver=solver, max_epochs=1, tol=None, warm_start=True)
+    for _ in range(400):
         model.fit(X, y)
     assert objective(model, X, y) < 1.001 * objective(LinearRegression().fit(X, y), X, y)
 

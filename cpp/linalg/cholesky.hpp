@@ -70,6 +70,25 @@ class CholeskyOf {
     return solution;
   }
 
+  // Passes over one more index, in O(size²): rotates its row into those below.
+  void remove(Index position) {
+    Real* spare = factor_[position];
+    rank_ -= static_cast<Index>(independent(position));
+    inverse_pivots_[position] = 0;
+    for (Index i = position + 1; i < size(); ++i) {
+      if (!independent(i)) continue;
+      Real* kept = factor_[i];
+      inverse_pivots_[i] = 1 / std::sqrt(kept[i] * kept[i] + spare[i] * spare[i]);
+      const Real cosine = kept[i] * inverse_pivots_[i];
+      const Real sine = spare[i] * inverse_pivots_[i];
+      for (Index j = i; j < size(); ++j) {
+        const Real before = kept[j];
+        kept[j] = cosine * before + sine * spare[j];
+        spare[j] = cosine * spare[j] - sine * before;
+      }
+    }
+  }
+
   // The combination of a dependent index and those before it that the matrix sends to zero.
   [[nodiscard]] Values null_vector(Index position, Index length) const {
     Values column(position);

@@ -23,8 +23,8 @@ struct Compressed {
   }
 };
 
-// Σ term(index, value) over the entries first..end-1.
-template <class T, class I, class Term>
+// Σ term(index, value) over the entries first..end-1. `streaming` prefetches those that follow.
+template <bool streaming = false, class T, class I, class Term>
 [[gnu::always_inline]] inline double sum_entries(const CompressedStorage<T, I>& storage,
                                                  Index first, Index end, const Term& term) {
   const auto at = [&](Index k) { return term(storage.indices[k], double{storage.values[k]}); };
@@ -32,6 +32,10 @@ template <class T, class I, class Term>
   double odd = 0;
   Index k = first;
   for (; k + 4 <= end; k += 4) {
+    if constexpr (streaming) {
+      simd::prefetch(storage.values + k, 512 * Index{sizeof(T)});
+      simd::prefetch(storage.indices + k, 512 * Index{sizeof(I)});
+    }
     even += at(k) + at(k + 1);
     odd += at(k + 2) + at(k + 3);
   }
@@ -46,6 +50,17 @@ template <class T, class I, class Body>
   for (Index k = first; k < end; ++k) body(storage.indices[k], double{storage.values[k]});
 }
 
+// Starts to load as many entries as there are from first to end, somewhat further on.
+template <class T, class I>
+void prefetch_ahead(const CompressedStorage<T, I>& storage, Index first, Index end,
+                    Index distance = 512) {
+  const Index count = std::min<Index>(end - first, 256);
+  simd::prefetch_span(simd::bytes_after(storage.values + first, distance * Index{sizeof(T)}),
+                      count * Index{sizeof(T)});
+  simd::prefetch_span(simd::bytes_after(storage.indices + first, distance * Index{sizeof(I)}),
+                      count * Index{sizeof(I)});
+}
+
 // Starts to load the listed rows that follow row k. Its start must arrive before its entries can.
 template <class T, class I>
 void prefetch_entries(const CompressedStorage<T, I>& storage, const Rows& rows, Index k) {
@@ -53,17 +68,15 @@ void prefetch_entries(const CompressedStorage<T, I>& storage, const Rows& rows, 
   if (rows.first + k + 2 * distance >= rows.listed) return;
   simd::prefetch(storage.starts + rows[k + 2 * distance]);
   const I* start = storage.starts + rows[k + distance];
-  const Index count = std::min<Index>(start[1] - start[0], 256);
-  simd::prefetch_span(storage.values + start[0], count * Index{sizeof(T)});
-  simd::prefetch_span(storage.indices + start[0], count * Index{sizeof(I)});
+  prefetch_ahead(storage, start[0], start[1], 0);
 }
 
 // One column's ColumnSums, built from its non-zero entries.
-struct EntrySums {
+struct alignas(cache_line) EntrySums {
   double sum = 0;
   double sum_of_squares = 0;
   double weight = 0;
-  Index count = 0;
+  double count = 0;
   double low = std::numeric_limits<double>::infinity();
   double high = -std::numeric_limits<double>::infinity();
   double reference = 0;

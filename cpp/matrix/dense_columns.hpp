@@ -22,7 +22,8 @@ class DenseColumns final : public Matrix {
   [[nodiscard]] Index block_rows() const override {
     // Short runs of many columns would defeat the memory system, so a block fills the L2 cache.
     const Index fitting = block_bytes / Index{sizeof(T)} / std::max<Index>(columns(), 1);
-    return std::clamp<Index>(fitting / 16 * 16, 128, 512);
+    // Where not even short runs fit, long ones at least stream well.
+    return fitting < 8 ? 512 : std::clamp<Index>(fitting / 16 * 16, 128, 512);
   }
 
   void multiply(Rows rows, const double* shift, const double* w, double* out) const override {

@@ -3,6 +3,8 @@
 namespace gdcore {
 namespace {
 
+constexpr Index most_tile_rows = 128;
+
 double tile_cost(Index columns) {
   const auto width = static_cast<double>(columns + 8);
   return width * (1.5 + width / 28);
@@ -23,8 +25,9 @@ GramBuilder::GramBuilder(const Matrix& matrix, const Centering& centering, bool 
       by_entries_(matrix.sparse() &&
                   entries_cost(matrix.entries_per_row()) < tile_cost(matrix.columns())),
       // A narrow tile fits the L1 cache. A wide one must be deep, to pay for going over the sums.
-      tile_rows_(sums_.size() > 160 ? 96
-                                    : std::clamp<Index>(4096 / sums_.stride() / 16 * 16, 32, 128)),
+      tile_rows_(sums_.size() > 160
+                     ? 96
+                     : std::clamp<Index>(4096 / sums_.stride() / 16 * 16, 32, most_tile_rows)),
       tile_(by_entries_ ? 0 : std::min(tile_rows_, matrix.rows()) * sums_.stride()) {}
 
 Index GramBuilder::block_rows() const {
@@ -42,25 +45,39 @@ void GramBuilder::add(Rows rows, RowValues values) {
 
 void GramBuilder::add_from(const Matrix& matrix, Rows rows, RowValues values) {
   if (by_entries_) return add_entries(static_cast<const RowMajorMatrix&>(matrix), rows, values);
-  const Index columns = matrix.columns();
   const Index stride = sums_.stride();
   const Index capacity = std::ssize(tile_) / stride;
   for (Index done = 0; done < rows.count;) {
     const Range piece{done, std::min(rows.count - done, capacity - filled_)};
     matrix.pack(rows.piece(piece), centering_.center.data(), &tile_[filled_ * stride], stride);
-    for (Index k = piece.first; k < piece.end(); ++k) {
-      double* row = &tile_[filled_++ * stride];
-      row[columns] = 1;
-      if (values.target != nullptr) row[columns + 1] = values.target[k] - centering_.target;
-      for (Index j = 0; values.shift != nullptr && j < columns; ++j) row[j] -= values.shift[k];
-      if (values.weight == nullptr) continue;
-      const simd::Vec root(std::sqrt(values.weight[k]));
-      for (Index j = 0; j < sums_.padded_size(); j += simd::lanes)
-        simd::store(row + j, simd::load(row + j) * root);
-    }
+    complete_rows(&tile_[filled_ * stride], piece.count, values.from(piece.first));
+    filled_ += piece.count;
     done = piece.end();
     if (filled_ < capacity) break;
     flush(rows.order == nullptr ? matrix.backlog({rows.first + done, capacity}) : simd::Backlog{});
+  }
+}
+
+// In separate loops, since a vector load must wait for a narrower store to the same place.
+void GramBuilder::complete_rows(double* tile, Index count, RowValues values) const {
+  const Index columns = matrix_.columns();
+  const Index stride = sums_.stride();
+  const Index padded = sums_.padded_size();
+  for (Index k = 0; k < count; ++k) tile[k * stride + columns] = 1;
+  for (Index k = 0; values.target != nullptr && k < count; ++k)
+    tile[k * stride + columns + 1] = values.target[k] - centering_.target;
+  for (Index k = 0; values.shift != nullptr && k < count; ++k) {
+    std::for_each_n(tile + k * stride, columns,
+                    [shift = values.shift[k]](double& value) { value -= shift; });
+  }
+  if (values.weight == nullptr) return;
+  std::array<double, most_tile_rows> roots{};
+  std::transform(values.weight, values.weight + count, roots.begin(),
+                 [](double weight) { return std::sqrt(weight); });
+  for (Index k = 0; k < count; ++k) {
+    double* row = tile + k * stride;
+    for (Index j = 0; j < padded; j += simd::lanes)
+      simd::store(row + j, simd::load(row + j) * simd::Vec(roots[k]));
   }
 }
 

@@ -33,6 +33,7 @@ class GramBuilder {
  private:
   void add_from(const Matrix& matrix, Rows rows, RowValues values);
   void add_entries(const RowMajorMatrix& matrix, Rows rows, RowValues values);
+  void complete_rows(double* tile, Index count, RowValues values) const;
   void flush(simd::Backlog backlog);
 
   const Matrix& matrix_;

@@ -23,6 +23,7 @@ class SparseColumns final : public Matrix {
     std::fill_n(out, rows.count, 0.0);
     for_columns(rows, [&](Index j, Index first, Index end) {
       const double center = shift == nullptr ? 0 : shift[j];
+      prefetch_ahead(data_.view(), first, end);
       for_entries(data_.view(), first, end, [=, factor = w[j]](I i, double x) {
         out[i - rows.first] += (x - center) * factor;
       });
@@ -32,8 +33,8 @@ class SparseColumns final : public Matrix {
   void accumulate(Rows rows, const double* shift, const double* d, double* out) const override {
     for_columns(rows, [&](Index j, Index first, Index end) {
       const double center = shift == nullptr ? 0 : shift[j];
-      out[j] += sum_entries(data_.view(), first, end,
-                            [=](I i, double x) { return (x - center) * d[i - rows.first]; });
+      out[j] += sum_entries<true>(data_.view(), first, end,
+                                  [=](I i, double x) { return (x - center) * d[i - rows.first]; });
     });
   }
 

@@ -54,6 +54,7 @@ class SparseRows final : public RowMajorMatrix {
     for (Index k = 0; k < rows.count; ++k) {
       const double weight = weights == nullptr ? 1 : weights[k];
       const I* start = storage.starts + rows.first + k;
+      prefetch_ahead(storage, start[0], start[1]);
       for_entries(storage, start[0], start[1], [&](I j, double x) { entries[j].add(x, weight); });
     }
     const EntrySums all_rows = EntrySums::of_rows(rows.count, weights);
@@ -141,11 +142,13 @@ class SparseRows final : public RowMajorMatrix {
   template <class Term>
   void reduce_rows(Rows rows, double* out, const Term& term) const {
     const auto storage = data_.view();
-    for (Index k = 0; k < rows.count; ++k) {
-      prefetch_entries(storage, rows, k);
-      const I* start = storage.starts + rows[k];
-      out[k] = sum_entries(storage, start[0], start[1], term);
-    }
+    simd::branch(rows.order == nullptr, [&](auto consecutive) {
+      for (Index k = 0; k < rows.count; ++k) {
+        if (!consecutive) prefetch_entries(storage, rows, k);
+        const I* start = storage.starts + rows[k];
+        out[k] = sum_entries<consecutive>(storage, start[0], start[1], term);
+      }
+    });
   }
 
   Compressed<T, I> data_;

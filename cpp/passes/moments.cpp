@@ -73,7 +73,7 @@ Vector Table::typical_row() const {
 
 DataSums Table::sum_columns(const Vector& reference) const {
   const DenseColumns<double> target_column({target_}, shape_.rows);
-  const Index merged = (shape_.sparse ? 16 : 4) * shape_.columns;
+  const Index merged = 16 * shape_.columns;
   return parallel_sum(context_, row_chunks(*matrix_, 1, merged), [&](Range chunk) {
     DataSums sums{.columns = ColumnSums(shape_.columns), .target = ColumnSums(1)};
     const double* chunk_weights = advance_or_null(weights(), chunk.first);

@@ -43,6 +43,10 @@ class Table final : public Dataset {
   [[nodiscard]] const double* target() const { return target_.get(); }
   [[nodiscard]] const double* weights() const { return weights_.get(); }
 
+  [[nodiscard]] Indices counted_rows() const {
+    return indices_where(shape_.rows, [&](Index i) { return !weights_ || weights()[i] > 0; });
+  }
+
   // Z·θ for one output.
   [[nodiscard]] Vector multiply(const Centering& centering, const Vector& theta) const;
   // Zᵀ·d

@@ -50,6 +50,7 @@ Chunks Chunks::plan(Index items, double item_cost, double merge_cost, Index mult
   const double cost =
       std::max(std::clamp(total / preferred_count, least_cost, most_cost), 32 * merge_cost);
   auto count = static_cast<Index>(total / cost);
+  if (total >= std::max(2 * least_cost, 6 * merge_cost)) count = std::max<Index>(count, 2);
   count = count < 2 ? 1 : round_up(count, 2);  // an odd chunk would leave a core idle
   return {items, std::max(round_up(ceil_div(items, count), multiple), multiple)};
 }

@@ -1,18 +1,30 @@
 #include "solvers/lbfgs.hpp"
 
-#include <ranges>
-
 #include "solvers/line_search.hpp"
 
 namespace gdcore {
 
-Lbfgs::Lbfgs(const Problem& problem, Driver& driver)
-    : problem_(problem), driver_(driver), spread_(problem.spread()), metric_(problem.size()) {
-  // As much memory as costs little beside a pass.
-  const double affordable = std::max(problem.pass_cost(), 1e5) / (32.0 * problem.size());
-  memory_ = static_cast<Index>(std::clamp(affordable, 8.0, 60.0));
+namespace {
 
-  if (!problem.penalty.active() && problem.columns() >= problem.data->shape().rows) {
+// As much as costs little beside a pass.
+Index memory_for(const Problem& problem) {
+  const double affordable = std::max(problem.pass_cost(), 1e5) / (32.0 * problem.size());
+  return static_cast<Index>(std::clamp(affordable, 8.0, 60.0));
+}
+
+}  // namespace
+
+Lbfgs::Lbfgs(const Problem& problem, Driver& driver)
+    : problem_(problem),
+      driver_(driver),
+      spread_(problem.spread()),
+      metric_(problem.size()),
+      secants_(memory_for(problem)) {
+  // With more columns than rows, steps in the user's scale stay in the span of the rows, where the
+  // optimum is. Sparse columns differ too much in size for that to pay under a penalty.
+  const Shape& shape = problem.data->shape();
+  if (shape.columns >= shape.rows && !problem.penalty.has_l1 &&
+      !(shape.sparse && problem.penalty.has_l2)) {
     spread_ = problem.least_norm_metric();
     for (double& value : spread_) value = value > 0 ? 1 / value : 0;
   }
@@ -41,17 +53,24 @@ bool Lbfgs::step() {
     if (secants_.empty()) return false;
     secants_.clear();
   } else {
-    Secant secant{.move = simd::difference(step->point.theta, point_.theta),
-                  .gradient_change = simd::difference(step->point.gradient, point_.gradient),
-                  .curvature = 0};
-    secant.curvature = simd::dot(secant.move, secant.gradient_change);
-    if (secant.curvature > -1e-10 * step->length * slope_) secants_.push_back(std::move(secant));
-    if (std::ssize(secants_) > memory_) secants_.pop_front();
+    Secants::Secant secant = Secants::between(point_, step->point);
+    if (secant.curvature > -1e-10 * step->length * slope_) secants_.add(std::move(secant));
     point_ = std::move(step->point);
     values_.push_back(point_.smooth);
   }
   choose_direction();
   return true;
+}
+
+Vector Lbfgs::cautious_step() const {
+  const Vector spread = problem_.spread();
+  const double bound = loss_->max_curvature() * static_cast<double>(problem_.width());
+  Vector theta = point_.theta;
+  for (const Index j : problem_.free_coordinates()) {
+    const double rate = 1 / (bound * spread[j] + 2 * problem_.penalty.l2[j]);
+    theta[j] = soft_threshold(theta[j] - rate * point_.gradient[j], rate * problem_.penalty.l1[j]);
+  }
+  return theta;
 }
 
 double Lbfgs::gap() const {
@@ -71,14 +90,13 @@ void Lbfgs::choose_direction() {
     for (Index j = 0; j < problem_.size(); ++j) {
       if (penalty.l1[j] > 0 && theta[j] == 0 && slope[j] == 0) metric[j] = 0;
     }
-    direction_ = apply_inverse_hessian(slope, metric);
+    direction_ = direction_for(slope, metric);
     for (Index j = 0; j < problem_.size(); ++j) {
-      if (penalty.l1[j] > 0 && theta[j] == 0 && direction_[j] * slope[j] <= 0) direction_[j] = 0;
+      if (penalty.l1[j] > 0 && theta[j] == 0 && direction_[j] * slope[j] >= 0) direction_[j] = 0;
     }
   } else {
-    direction_ = apply_inverse_hessian(slope, metric_);
+    direction_ = direction_for(slope, metric_);
   }
-  for (double& value : direction_) value = -value;
   slope_ = simd::dot(slope, direction_);
 
   // An L2 penalty makes the objective strongly convex, which bounds the gap. The intercept has no
@@ -90,28 +108,20 @@ void Lbfgs::choose_direction() {
   }
 }
 
-Vector Lbfgs::apply_inverse_hessian(Vector vector, const Vector& metric) const {
-  std::vector<double> shares;
-  for (const Secant& secant : secants_ | std::views::reverse) {
-    shares.push_back(simd::dot(secant.move, vector) / secant.curvature);
-    simd::add_scaled(vector, -shares.back(), secant.gradient_change);
-  }
+Vector Lbfgs::direction_for(Vector slope, const Vector& metric) const {
   double scale = 1;
   if (!secants_.empty()) {
-    const Vector& change = secants_.back().gradient_change;
+    const Vector& change = secants_.latest().gradient_change;
     const double size = simd::sum_over(problem_.size(), [&](Index at, auto part) {
       const simd::Vec value = simd::load(&change[at], part);
       return value * simd::load(&metric[at], part) * value;
     });
-    if (size > 0) scale = secants_.back().curvature / size;
+    if (size > 0) scale = secants_.latest().curvature / size;
   }
-  for (Index j = 0; j < problem_.size(); ++j) vector[j] *= scale * metric[j];
-  for (const Secant& secant : secants_) {
-    const double overlap = simd::dot(secant.gradient_change, vector) / secant.curvature;
-    simd::add_scaled(vector, shares.back() - overlap, secant.move);
-    shares.pop_back();
-  }
-  return vector;
+  return secants_.direction(std::move(slope), [&](Vector vector) {
+    for (Index j = 0; j < problem_.size(); ++j) vector[j] *= scale * metric[j];
+    return vector;
+  });
 }
 
 }  // namespace gdcore

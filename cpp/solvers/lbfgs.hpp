@@ -3,9 +3,8 @@
 // memory, and minimizes any Problem whose loss is smooth.
 #pragma once
 
-#include <deque>
-
 #include "solvers/driver.hpp"
+#include "solvers/secants.hpp"
 
 namespace gdcore {
 
@@ -21,26 +20,25 @@ class Lbfgs {
   // Returns false if it found no lower point.
   bool step();
 
+  // A gradient step from the point that is too short to need checking.
+  [[nodiscard]] Vector cautious_step() const;
+
+  // How much the next step is expected to gain.
+  [[nodiscard]] double expected_gain() const { return -slope_ / 2; }
+
   // An estimate of the distance to the optimum of the current loss.
   [[nodiscard]] double gap() const;
 
  private:
-  struct Secant {
-    Vector move;
-    Vector gradient_change;
-    double curvature;  // their dot product
-  };
-
   void choose_direction();
-  [[nodiscard]] Vector apply_inverse_hessian(Vector vector, const Vector& metric) const;
+  [[nodiscard]] Vector direction_for(Vector slope, const Vector& metric) const;
 
   const Problem& problem_;
   Driver& driver_;
   const Loss* loss_ = nullptr;
   Vector spread_;
   Vector metric_;
-  Index memory_;
-  std::deque<Secant> secants_;
+  Secants secants_;
   Point point_{};
   Vector direction_;
   double slope_ = 0;

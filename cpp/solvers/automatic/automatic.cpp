@@ -18,6 +18,9 @@ class FixedPoint {
  public:
   double next(double at, double excess) {
     (excess < 0 ? high_ : low_) = at;
+    // A bracket too narrow to hold the answer came from a fit that was too rough.
+    if (high_ - low_ < std::abs(excess) / 8)
+      (excess < 0 ? low_ : high_) = std::copysign(HUGE_VAL, excess);
     double step = excess;
     if (last_) {
       const double slope = (excess - last_->second) / (at - last_->first);

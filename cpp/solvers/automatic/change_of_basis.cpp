@@ -1,5 +1,6 @@
 #include "matrix/dense_columns.hpp"
 #include "passes/table.hpp"
+#include "solvers/automatic/least_squares.hpp"
 #include "solvers/automatic/normal_equations.hpp"
 #include "solvers/automatic/reductions.hpp"
 #include "solvers/automatic/tall.hpp"
@@ -56,7 +57,7 @@ Symmetric row_products(const Problem& problem, const Vector& metric) {
 
 // Whether a small sample already shows that no column depends on the others.
 bool clearly_independent(const Problem& problem, const Vector& theta) {
-  const Index count = 16 * problem.width();
+  const Index count = 3 * problem.width() + 200;
   if (problem.data->shape().rows < 4 * count) return false;
   const auto sample =
       problem.data->sample_rows(count, *problem.loss, problem.centering, problem.intercepts(theta));
@@ -87,6 +88,7 @@ Solution solve_whitened(const Problem& problem, const CholeskyOf<DoubleDouble>& 
       theta.push_back(static_cast<double>(value));
     return theta;
   };
+  if (kept.empty()) return {.theta = goal.baseline.theta, .converged = true};
   std::vector<Shared<double>> columns;
   for (Index k = 0; k < std::ssize(kept); ++k) {
     Vector unit(kept.size());
@@ -102,19 +104,20 @@ Solution solve_in_row_space(const Problem& problem, const Goal& goal, Driver& dr
   const Table& table = *problem.data->local();
   const Index rows = table.shape().rows;
   const Vector metric = problem.penalty.active() ? problem.metric : problem.least_norm_metric();
-  const Cholesky factor(row_products(problem, metric),
-                        indices_where(rows, [](Index) { return true; }), 0, pivot_floor(1e-13),
+  const Indices counted = table.counted_rows();
+  const Cholesky factor(row_products(problem, metric), counted, 0, pivot_floor(1e-11),
                         table.context());
-  const Indices kept = indices_where(rows, [&](Index i) { return factor.independent(i); });
+  const Indices kept = indices_where(factor.size(), [&](Index i) { return factor.independent(i); });
   std::vector<Shared<double>> columns;
   for (const Index i : kept) {
     Vector column(rows);
-    std::copy_n(factor.row(i), rows - i, &column[i]);
+    for (Index k = i; k < factor.size(); ++k) column[counted[k]] = factor.row(i)[k - i];
     columns.push_back(share(std::move(column)));
   }
+  if (columns.empty()) return {.theta = goal.baseline.theta, .converged = true};
   return solve_on(problem, std::move(columns), problem.spec, goal, driver,
                   [&](const Vector& coefficients) {
-                    Vector by_position(rows);
+                    Vector by_position(factor.size());
                     for (Index k = 0; k < std::ssize(kept); ++k)
                       by_position[kept[k]] = coefficients[k];
                     Vector theta = table.accumulate(
@@ -129,6 +132,8 @@ Solution solve_on_independent_columns(const Problem& problem, Vector theta, bool
                                       const Goal& goal, Driver& driver) {
   if (clearly_independent(problem, theta))
     return solve_tall(problem, std::move(theta), warm, goal, driver);
+  if (problem.spec.loss.name == "mse")
+    return solve_least_squares(problem, std::move(theta), driver);
   constexpr double most_condition = 1e9;
   const NormalEquations equations = factor_normal_equations(problem, most_condition);
   const auto* extended = std::get_if<NormalEquationsOf<DoubleDouble>>(&equations);

@@ -10,7 +10,7 @@ namespace gdcore {
 namespace {
 
 // Gradient passes alone seldom finish in fewer than this, and nothing under this cost matters.
-constexpr double usual_passes = 25;
+constexpr double usual_passes = 40;
 constexpr double negligible_cost = 3e6;
 
 // Of forming and factoring the cross products of all rows, in the units of Chunks::plan.
@@ -19,11 +19,23 @@ double products_cost(const Shape& shape) {
   return static_cast<double>(shape.rows) * shape.gram_row_cost + width * width * (width / 60 + 20);
 }
 
+// Whether MSE is cheaper from the cross products of all rows than by Newton from those of a sample.
+bool products_beat_sampling(const Shape& shape) {
+  const auto rows = static_cast<double>(shape.rows);
+  const double sampled =
+      1.3 * static_cast<double>(Newton::sample_size(shape)) * shape.gram_row_cost;
+  return rows * shape.gram_row_cost <= sampled + 12 * rows * shape.row_cost;
+}
+
+bool uses_products(const Problem& problem) {
+  return problem.spec.loss.name == "mse" && products_beat_sampling(problem.data->shape());
+}
+
 // What a solver with a Hessian would take, in passes.
 double dense_passes(const Problem& problem) {
-  if (problem.spec.loss.name == "mse")
-    return products_cost(problem.data->shape()) / problem.pass_cost();
-  return 4 * Newton::refresh_cost(problem, static_cast<double>(Newton::sample_size(problem)));
+  const Shape& shape = problem.data->shape();
+  if (uses_products(problem)) return products_cost(shape) / problem.pass_cost();
+  return 2 * Newton::refresh_cost(problem, static_cast<double>(Newton::sample_size(shape)));
 }
 
 bool is_cheap(const Problem& problem, double passes) {
@@ -55,10 +67,10 @@ bool suits_least_squares(const Shape& shape, const ModelSpec& spec) {
   if (spec.loss.name != "mse" || shape.columns >= most_dense_coordinates) return false;
   const double cost = products_cost(shape);
   if (cost <= negligible_cost) return true;
-  if (shape.columns > shape.rows) return false;
+  if (shape.columns > shape.rows || !products_beat_sampling(shape)) return false;
   // Without a penalty, only a factorization can tell that the optimum has been reached.
   return (spec.l1 == 0 && spec.l2 == 0) ||
-         cost <= usual_passes * shape.row_cost * static_cast<double>(shape.rows);
+         2 * cost <= usual_passes * shape.row_cost * static_cast<double>(shape.rows);
 }
 
 Solution solve_on_all_columns(const Problem& problem, Vector theta, bool warm, const Goal& goal,
@@ -71,7 +83,10 @@ Solution solve_on_all_columns(const Problem& problem, Vector theta, bool warm, c
   // Gradient passes may be done sooner than a factorization. They get as long as that would take.
   const auto rows = static_cast<double>(shape.rows);
   const double passes =
-      row_space ? rows / 25 + rows * rows * rows / 8 / problem.pass_cost() : dense_passes(problem);
+      row_space ? (rows * rows *
+                   (rows / 15 + (shape.sparse ? 0 : static_cast<double>(shape.columns) / 28))) /
+                      problem.pass_cost() * (problem.spec.loss.name == "mse" ? 1 : 2)
+                : dense_passes(problem);
   if (problem.penalty.active() && !problem.loss->sharp() && !is_cheap(problem, passes)) {
     Solution solution = solve_matrix_free(problem, std::move(theta), goal, driver,
                                           static_cast<Index>(std::min(passes, 300.0)));
@@ -80,15 +95,14 @@ Solution solve_on_all_columns(const Problem& problem, Vector theta, bool warm, c
     warm = true;
   }
   if (row_space) return solve_in_row_space(problem, goal, driver);
-  if (problem.spec.loss.name == "mse")
-    return solve_least_squares(problem, std::move(theta), driver);
+  if (uses_products(problem)) return solve_least_squares(problem, std::move(theta), driver);
   if (problem.penalty.active()) return solve_tall(problem, std::move(theta), warm, goal, driver);
   return solve_on_independent_columns(problem, std::move(theta), warm, goal, driver);
 }
 
 Solution solve(const Problem& problem, Vector theta, bool warm, const Goal& goal, Driver& driver) {
   const bool too_wide =
-      problem.size() > most_dense_coordinates || !is_cheap(problem, dense_passes(problem));
+      problem.size() > most_dense_coordinates || !is_cheap(problem, 2 * dense_passes(problem));
   if (problem.penalty.has_l1 && too_wide &&
       (!problem.loss->sharp() || problem.data->local() != nullptr)) {
     return solve_on_working_sets(problem, std::move(theta), goal, driver);

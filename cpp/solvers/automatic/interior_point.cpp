@@ -64,14 +64,7 @@ class InteriorPoint {
   [[nodiscard]] const Vector& theta() const { return theta_; }
   [[nodiscard]] Vector pull() const { return {alpha_.begin(), alpha_.begin() + rows_}; }
 
-  [[nodiscard]] double loss() const {
-    const LossRows rows{.count = rows_,
-                        .stride = rows_,
-                        .prediction = residual_.data(),
-                        .target = zeros_.data(),
-                        .weight = table_.weights()};
-    return problem_.loss->evaluate(rows, nullptr).loss / problem_.data->shape().weight;
-  }
+  [[nodiscard]] double loss() const { return loss_of(residual_); }
 
   [[nodiscard]] double duality_gap() const {
     return simd::dot(over_, below_high_) + simd::dot(under_, above_low_);
@@ -117,22 +110,32 @@ class InteriorPoint {
     advance(direction(factor, over_goal, under_goal));
   }
 
-  // An interior point has no exact zeros. A coefficient is meant to be one if it is nearer to zero
-  // than its multiplier is to a bound.
-  [[nodiscard]] Vector with_zeros(double residual_size) const {
+  // An interior point has no exact zeros. A coefficient is on its way to zero if the last step
+  // shrank it by more than it shrank its multiplier's distance to a bound.
+  [[nodiscard]] Vector with_zeros(double allowed) const {
     Vector theta = theta_;
-    const Vector spread = problem_.spread();
-    for (Index i = rows_; i < terms_; ++i) {
-      const Index j = penalized_[i - rows_];
-      const double room = std::min(above_low_[i], below_high_[i]) / problem_.penalty.l1[j];
-      if (std::abs(theta[j]) * std::sqrt(spread[j]) < 1e-2 * room * residual_size) theta[j] = 0;
-    }
-    return theta;
+    for (const Index j : vanishing_) theta[j] = 0;
+    if (vanishing_.empty()) return theta;
+    const Vector move = simd::difference(theta, theta_);
+    Vector residual = apply(move);
+    simd::add_scaled(residual, 1, residual_);
+    const double rise = loss_of(residual) - loss() + simd::dot(linear_, move) +
+                        problem_.penalty.value(theta) - problem_.penalty.value(theta_);
+    return rise <= allowed ? theta : theta_;
   }
 
  private:
   [[nodiscard]] double row_share(Index i) const {
     return (table_.weights() == nullptr ? 1 : table_.weights()[i]) / problem_.data->shape().weight;
+  }
+
+  [[nodiscard]] double loss_of(const Vector& residual) const {
+    const LossRows rows{.count = rows_,
+                        .stride = rows_,
+                        .prediction = residual.data(),
+                        .target = zeros_.data(),
+                        .weight = table_.weights()};
+    return problem_.loss->evaluate(rows, nullptr).loss / problem_.data->shape().weight;
   }
 
   // The change in each term's residual for a change in θ.
@@ -204,6 +207,14 @@ class InteriorPoint {
   }
 
   void advance(const Direction& d) {
+    vanishing_.clear();
+    for (Index i = rows_; i < terms_; ++i) {
+      const double size_change =
+          d.primal_length * (d.over[i] + d.under[i]) / (over_[i] + under_[i]);
+      const double room_change =
+          d.dual_length * d.alpha[i] / (alpha_[i] < 0 ? above_low_[i] : -below_high_[i]);
+      if (size_change < std::min(room_change, -0.1)) vanishing_.push_back(penalized_[i - rows_]);
+    }
     simd::add_scaled(theta_, d.primal_length, d.theta);
     simd::add_scaled(residual_, d.primal_length, d.residual);
     simd::add_scaled(over_, d.primal_length, d.over);
@@ -231,6 +242,7 @@ class InteriorPoint {
   Vector over_;
   Vector under_;
   Vector stiffness_;
+  Indices vanishing_;
 };
 
 }  // namespace
@@ -240,7 +252,6 @@ KinkedSolution solve_interior_point(const Problem& problem, const Table& table,
                                     const std::function<double(double)>& wanted,
                                     const std::function<double(double)>& required, Driver& driver) {
   InteriorPoint method(problem, table, linear, std::move(theta));
-  const Kink kink = *problem.loss->kink();
   KinkedSolution best{{.theta = method.theta(), .converged = false}, method.pull()};
   double best_gap = std::numeric_limits<double>::infinity();
   double loss = method.loss();
@@ -257,11 +268,12 @@ KinkedSolution solve_interior_point(const Problem& problem, const Table& table,
     // a generous bound.
     if (gap <= 1e3 * required(objective)) gap += method.imbalance() * objective;
     if (!std::isfinite(gap)) break;
-    if (gap < best_gap || !best.converged) {
-      const double size = std::sqrt(method.duality_gap() * (objective + 1e6 * required(objective)));
-      best = {{.theta = method.with_zeros(std::max(size, 0.0) / (kink.high - kink.low) * 100),
-               .converged = gap <= required(objective)},
-              method.pull()};
+    if (gap <= required(objective) ? gap < best_gap : !best.converged) {
+      best.converged = gap <= required(objective);
+      best.theta = best.converged
+                       ? method.with_zeros(std::min(1e3 * gap, required(objective) - gap))
+                       : method.theta();
+      best.pull = method.pull();
     }
     failures = gap < 0.9 * best_gap || gap > 1e3 * required(objective) ? 0 : failures + 1;
     best_gap = std::min(gap, best_gap);
@@ -283,10 +295,8 @@ KinkedSolution solve_interior_point(const Problem& problem, Vector theta, const 
         [&](double objective) { return goal.baseline.allowance(aim, objective); },
         [&](double objective) { return goal.required(objective); }, driver);
   };
-  const double* weights = table.weights();
-  if (weights == nullptr || std::find(weights, weights + rows, 0) == weights + rows)
-    return solve_on(table);
-  const Indices counted = indices_where(rows, [&](Index i) { return weights[i] > 0; });
+  const Indices counted = table.counted_rows();
+  if (std::ssize(counted) == rows) return solve_on(table);
   KinkedSolution solution = solve_on(*table.take_rows(counted));
   Vector pull(rows);
   for (Index k = 0; k < std::ssize(counted); ++k) pull[counted[k]] = solution.pull[k];

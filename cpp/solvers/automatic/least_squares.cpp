@@ -89,14 +89,13 @@ Solution solve_least_squares(const Problem& problem, Vector theta, Driver& drive
                 factor_normal_equations(problem, most_condition(problem))),
             .converged = true};
   }
-  Symmetric hessian = mean_products(problem);
-  hessian.scale(2);
-  hessian.mirror();
-  const Vector gradient = simd::difference(hessian.times(theta), products_with_target(hessian));
-  const QuadraticStep step = minimize_quadratic(problem, hessian, gradient, theta);
+  Symmetric products = mean_products(problem);
+  products.scale(2);
+  const Vector gradient = simd::difference(products.times(theta), products_with_target(products));
+  const QuadraticStep step = QuadraticModel(problem, products).minimize(gradient, theta);
   simd::add_scaled(theta, 1, step.direction);
-  hessian.scale(0.5);
-  driver.end_epoch(problem, theta, mean_loss(problem, hessian, theta));
+  products.scale(0.5);
+  driver.end_epoch(problem, theta, mean_loss(problem, products, theta));
   return {.theta = std::move(theta), .converged = step.solved};
 }
 

@@ -1,14 +1,14 @@
 #include "solvers/automatic/newton.hpp"
 
-#include "solvers/automatic/quadratic.hpp"
 #include "solvers/line_search.hpp"
 
 namespace gdcore {
 
-Index Newton::sample_size(const Problem& problem) {
+Index Newton::sample_size(const Shape& shape) {
+  const Index width = shape.columns + 1;
   // Beyond some width a rougher Hessian and more passes are the cheaper way.
-  const Index per_column = std::clamp<Index>(12'000 / problem.width(), 12, 60);
-  return std::max({per_column * problem.width(), problem.data->shape().rows / 32, Index{1500}});
+  const Index per_column = std::clamp<Index>(8000 / width, 8, 60);
+  return std::max({per_column * width, shape.rows / std::max<Index>(32, width / 2), Index{1500}});
 }
 
 double Newton::refresh_cost(const Problem& problem, double rows) {
@@ -24,7 +24,7 @@ Newton::Newton(const Problem& problem, Driver& driver, double curvature)
       driver_(driver),
       spread_(problem.spread()),
       plan_{.metric = Vector(problem.width()), .caution = 1e-2},
-      sample_rows_(static_cast<double>(sample_size(problem))),
+      sample_rows_(static_cast<double>(sample_size(problem.data->shape()))),
       mean_score_(curvature * static_cast<double>(problem.width())) {
   for (Index j = 0; j < problem.width(); ++j) plan_.metric[j] = spread_[j] > 0 ? 1 / spread_[j] : 0;
 }
@@ -32,9 +32,7 @@ Newton::Newton(const Problem& problem, Driver& driver, double curvature)
 Point Newton::evaluate(const Loss& loss, Vector theta, bool with_hessian) {
   const Shape& shape = problem_.data->shape();
   const double share = sample_rows_ / static_cast<double>(shape.rows);
-  // Sampling has a cost of its own, which few or narrow rows do not repay.
-  const bool exact = share > 0.4 || shape.gram_row_cost * static_cast<double>(problem_.outputs()) <
-                                        2.5 * shape.row_cost;
+  const bool exact = share > 0.3;
   plan_.share = exact ? 1 : share;
   plan_.chance_per_score = exact ? 1 : sample_rows_ / (shape.weight * mean_score_);
   Evaluation evaluation = problem_.data->evaluate(loss, problem_.centering, theta, Want::gradient,
@@ -44,26 +42,16 @@ Point Newton::evaluate(const Loss& loss, Vector theta, bool with_hessian) {
 }
 
 void Newton::adopt_hessian() {
-  hessian_ = std::move(pending_.matrix);
-  hessian_.scale(1 / problem_.data->shape().weight);
+  Symmetric& hessian = pending_.matrix;
+  hessian.scale(1 / problem_.data->shape().weight);
   double score = 0;
   for (Index j = 0; j < problem_.size(); ++j)
-    score += hessian_[j][j] * plan_.metric[j % problem_.width()];
+    score += hessian[j][j] * plan_.metric[j % problem_.width()];
   mean_score_ = std::max(score, mean_score_ / 100);
   const double floor = 1e-13 * mean_score_ / static_cast<double>(problem_.size());
   for (Index j = 0; j < problem_.size(); ++j)
-    hessian_[j][j] += 2 * problem_.penalty.l2[j] + floor * spread_[j];
-}
-
-void Newton::update_hessian(const Point& next) {
-  const Vector move = simd::difference(next.theta, point_.theta);
-  const Vector seen = simd::difference(next.gradient, point_.gradient);
-  const Vector expected = hessian_.times(move);
-  const double seen_curvature = simd::dot(move, seen);
-  const double expected_curvature = simd::dot(move, expected);
-  if (!(expected_curvature > 0 && seen_curvature > 1e-4 * expected_curvature)) return;
-  hessian_.add_outer(1 / seen_curvature, seen.data(), seen.data());
-  hessian_.add_outer(-1 / expected_curvature, expected.data(), expected.data());
+    hessian[j][j] += 2 * problem_.penalty.l2[j] + floor * spread_[j];
+  model_.emplace(problem_, std::move(hessian));
 }
 
 // Whether a step is so short that it cannot do harm, and so needs no pass to check it.
@@ -81,9 +69,7 @@ bool Newton::minimize(const Loss& loss, Vector theta, const Target& target) {
   Index age = 0;  // steps since the Hessian was estimated
   for (Index steps = 0;; ++steps) {
     theta_ = point_.theta;
-    if (problem_.penalty.has_l1) hessian_.mirror();
-    const QuadraticStep step =
-        minimize_quadratic(problem_, hessian_, point_.gradient, point_.theta);
+    const QuadraticStep step = model_->minimize(point_.gradient, point_.theta);
     // An estimated Hessian may overstate the curvature, and so understate the gap.
     const double gap = step.decrease * (plan_.exact() && age == 0 ? 2 : 4);
     const bool enough = step.solved && gap <= target.required(point_);
@@ -97,9 +83,10 @@ bool Newton::minimize(const Loss& loss, Vector theta, const Target& target) {
 
     const double cost = refresh_cost(problem_, sample_rows_);
     const bool far = gap > 0.05 * point_.smooth;
-    const bool refresh = problem_.pass_cost() * cost < 1e5 ||
-                         ((slow || far) && static_cast<double>(age + 2) > cost / 2);
-    if (slow && !far && age == 0) sample_rows_ *= 3;
+    // Updates get about as many passes as a new Hessian would cost.
+    const bool refresh = (problem_.pass_cost() * cost < 1e5 ||
+                          ((slow || far) && static_cast<double>(age + 2) > cost));
+    if (refresh && slow && !far && age == 0) sample_rows_ *= 3;
     const auto next = line_search(
         problem_, [&](Vector trial) { return evaluate(loss, std::move(trial), refresh); }, point_,
         step.direction, step.slope, Path::to_model_optimum, driver_);
@@ -118,7 +105,7 @@ bool Newton::minimize(const Loss& loss, Vector theta, const Target& target) {
       adopt_hessian();
       age = 0;
     } else {
-      update_hessian(next->point);
+      model_->learn(point_, next->point);
       ++age;
     }
     if (next) point_ = next->point;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "solvers/automatic/goal.hpp"
+#include "solvers/automatic/quadratic.hpp"
 
 namespace gdcore {
 
@@ -12,7 +13,7 @@ class Newton {
   Newton(const Problem& problem, Driver& driver, double curvature);
 
   // How many rows estimate a Hessian well enough.
-  static Index sample_size(const Problem& problem);
+  static Index sample_size(const Shape& shape);
   // The cost of estimating and factoring a Hessian, in passes.
   static double refresh_cost(const Problem& problem, double rows);
 
@@ -31,7 +32,6 @@ class Newton {
  private:
   Point evaluate(const Loss& loss, Vector theta, bool with_hessian);
   void adopt_hessian();
-  void update_hessian(const Point& next);
   [[nodiscard]] bool is_short(const Vector& direction, double allowance) const;
 
   const Problem& problem_;
@@ -41,7 +41,7 @@ class Newton {
   double sample_rows_;
   double mean_score_;  // of the sampler's rows, as of the last Hessian
   Hessian pending_;
-  Symmetric hessian_;
+  std::optional<QuadraticModel> model_;
   Point point_{};
   Vector theta_;
 };

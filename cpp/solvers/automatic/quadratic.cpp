@@ -3,15 +3,11 @@
 namespace gdcore {
 namespace {
 
-constexpr double least_damping = 1e-13;
+// Enough to factor a singular matrix, along whose null space a step is then very long.
+constexpr double damping = 1e-13;
 
-Vector newton_direction(const Symmetric& hessian, Indices order, double damping,
-                        const Vector& slope, const Context& context) {
-  const Cholesky factor(hessian, std::move(order), damping, pivot_floor(least_damping / 100),
-                        context);
-  Vector direction = factor.solve(slope);
-  for (double& value : direction) value = -value;
-  return direction;
+Cholesky damped_factor(const Problem& problem, const Symmetric& hessian, Indices order) {
+  return {hessian, std::move(order), damping, pivot_floor(damping / 100), problem.data->context()};
 }
 
 // Coordinate descent finds which coefficients are non-zero and their signs. Newton steps on those
@@ -29,7 +25,6 @@ class Lasso {
 
   bool solve() {
     const double first_violation = violation();
-    double damping = least_damping;
     for (int round = 0; round < 500; ++round) {
       double size = first_violation;
       for (const Index j : free_) size += hessian_[j][j] * theta_[j] * theta_[j];
@@ -39,10 +34,7 @@ class Lasso {
         problem_.data->context().poll();
         calm = sweep() ? 0 : calm + 1;
       }
-      // More columns than the data can tell apart send a step far off, and damping reins it in.
-      const bool whole = newton_step(damping);
-      damping =
-          whole ? std::max(damping / 1000, least_damping) : std::clamp(10 * damping, 1e-8, 1e-4);
+      minimize_on_support();
     }
     return false;
   }
@@ -74,14 +66,30 @@ class Lasso {
     return changed;
   }
 
+  void minimize_on_support() {
+    Indices support = free_;
+    const auto at_zero = [&](Index j) { return theta_[j] == 0 && l1_[j] > 0; };
+    while (true) {
+      std::erase_if(support, at_zero);
+      Cholesky factor = damped_factor(problem_, hessian_, support);
+      // Removing a few columns from the factor is cheaper than starting afresh.
+      Indices dropped;
+      do {
+        problem_.data->context().poll();
+        for (const Index position : dropped) factor.remove(position);
+        if (newton_step(factor)) return;
+        dropped = indices_where(
+            factor.size(), [&](Index k) { return factor.independent(k) && at_zero(support[k]); });
+      } while (std::ssize(dropped) <= 2 + factor.size() / 32);
+    }
+  }
+
   // Returns whether the step was taken whole, with no coefficient stopped at zero.
-  bool newton_step(double damping) {
-    Indices support;
-    std::ranges::copy_if(free_, std::back_inserter(support),
-                         [&](Index j) { return theta_[j] != 0 || l1_[j] == 0; });
+  bool newton_step(const Cholesky& factor) {
+    const Indices& support = factor.order();
     const Vector slope = problem_.penalty.steepest_slope(theta_, gradient_);
-    const Vector direction =
-        newton_direction(hessian_, support, damping, slope, problem_.data->context());
+    Vector direction = factor.solve(slope);
+    for (double& value : direction) value = -value;
     const auto zero_at = [&](Index j) {
       return l1_[j] > 0 && direction[j] * theta_[j] < 0 ? -theta_[j] / direction[j] : 2.0;
     };
@@ -89,12 +97,13 @@ class Lasso {
     for (const Index j : support) safe = std::min(safe, zero_at(j));
     // Up to the first zero the objective surely falls. A longer step may drop many columns at once.
     const double safe_change = simd::dot(slope, direction) * safe * (1 - safe / 2);
-    for (double length = 1;; length = length < 1e-3 ? safe : std::max(length / 3, safe)) {
+    for (double length = std::min(1.0, 100 * safe);; length = std::max(length / 5, safe)) {
       Vector move(problem_.size());
       Vector gradient_change(problem_.size());
       for (const Index j : support) {
         move[j] = zero_at(j) <= length ? -theta_[j] : length * direction[j];
-        simd::add_scaled(gradient_change.data(), move[j], hessian_[j], problem_.size());
+        if (move[j] != 0)
+          simd::add_scaled(gradient_change.data(), move[j], hessian_[j], problem_.size());
       }
       if (length == safe ||
           simd::dot(slope, move) + simd::dot(gradient_change, move) / 2 < safe_change) {
@@ -116,24 +125,44 @@ class Lasso {
 
 }  // namespace
 
-QuadraticStep minimize_quadratic(const Problem& problem, const Symmetric& hessian,
-                                 const Vector& gradient, const Vector& theta) {
-  if (!problem.penalty.has_l1) {
-    Vector direction = newton_direction(hessian, problem.free_coordinates(), least_damping,
-                                        gradient, problem.data->context());
+QuadraticModel::QuadraticModel(const Problem& problem, Symmetric hessian)
+    : problem_(problem), hessian_(std::move(hessian)) {
+  if (problem.penalty.has_l1) {
+    hessian_.mirror();
+  } else {
+    factor_ = damped_factor(problem, hessian_, problem.free_coordinates());
+  }
+}
+
+void QuadraticModel::learn(const Point& from, const Point& to) {
+  Secants::Secant secant = Secants::between(from, to);
+  const Vector expected = hessian_.times(secant.move);
+  const double expected_curvature = simd::dot(secant.move, expected);
+  if (!(expected_curvature > 0 && secant.curvature > 1e-4 * expected_curvature)) return;
+  if (factor_) return secants_.add(std::move(secant));
+  hessian_.add_outer(1 / secant.curvature, secant.gradient_change.data(),
+                     secant.gradient_change.data());
+  hessian_.add_outer(-1 / expected_curvature, expected.data(), expected.data());
+  hessian_.mirror();
+}
+
+QuadraticStep QuadraticModel::minimize(const Vector& gradient, const Vector& theta) const {
+  if (factor_) {
+    Vector direction =
+        secants_.direction(gradient, [&](const Vector& vector) { return factor_->solve(vector); });
     const double slope = simd::dot(gradient, direction);
     return {
         .direction = std::move(direction), .slope = slope, .decrease = -slope / 2, .solved = true};
   }
-  Lasso lasso(problem, hessian, gradient, theta);
+  Lasso lasso(problem_, hessian_, gradient, theta);
   const bool solved = lasso.solve();
   Vector direction = simd::difference(lasso.theta(), theta);
   double slope = 0;
-  for (Index j = 0; j < problem.size(); ++j) {
+  for (Index j = 0; j < problem_.size(); ++j) {
     slope += gradient[j] * direction[j] +
-             problem.penalty.l1[j] * (std::abs(lasso.theta()[j]) - std::abs(theta[j]));
+             problem_.penalty.l1[j] * (std::abs(lasso.theta()[j]) - std::abs(theta[j]));
   }
-  const double decrease = -slope - simd::dot(direction, hessian.times(direction)) / 2;
+  const double decrease = -slope - simd::dot(direction, hessian_.times(direction)) / 2;
   return {
       .direction = std::move(direction), .slope = slope, .decrease = decrease, .solved = solved};
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "linalg/cholesky.hpp"
-#include "solvers/problem.hpp"
+#include "solvers/secants.hpp"
 
 namespace gdcore {
 
@@ -13,8 +13,23 @@ struct QuadraticStep {
   bool solved;
 };
 
-// Over the problem's free coordinates. H includes the L2 term, and must be mirrored if there is L1.
-QuadraticStep minimize_quadratic(const Problem& problem, const Symmetric& hessian,
-                                 const Vector& gradient, const Vector& theta);
+class QuadraticModel {
+ public:
+  // H includes the L2 term.
+  QuadraticModel(const Problem& problem, Symmetric hessian);
+
+  // Over the problem's free coordinates.
+  [[nodiscard]] QuadraticStep minimize(const Vector& gradient, const Vector& theta) const;
+
+  // A BFGS update.
+  void learn(const Point& from, const Point& to);
+
+ private:
+  const Problem& problem_;
+  Symmetric hessian_;
+  // Without L1 one factorization serves, and updates are kept beside it.
+  std::optional<Cholesky> factor_;
+  Secants secants_{30};
+};
 
 }  // namespace gdcore

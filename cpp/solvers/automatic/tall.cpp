@@ -20,7 +20,8 @@ struct Start {
 };
 
 Start start_from_sample(const Problem& problem, Vector theta, const Goal& goal) {
-  const Index count = std::min(Newton::sample_size(problem), problem.data->shape().rows / 8);
+  const Index count =
+      std::min(Newton::sample_size(problem.data->shape()), problem.data->shape().rows / 8);
   const auto sample =
       problem.data->sample_rows(count, *problem.loss, problem.centering, problem.intercepts(theta));
   Problem smaller = problem;
@@ -154,7 +155,11 @@ Solution solve_tall(const Problem& problem, Vector theta, bool warm, const Goal&
   if (problem.loss->sharp() && rows <= 4 * few_rows(problem) && problem.data->local() != nullptr) {
     return solve_interior_point(problem, std::move(theta), goal, driver);
   }
-  const bool sampled = !warm && rows >= 4 * Newton::sample_size(problem);
+  const Index sample_size = Newton::sample_size(problem.data->shape());
+  // Solving a sample takes several Hessians, to save a few passes.
+  const bool sampled = !warm && rows >= 4 * sample_size &&
+                       (problem.loss->sharp() ||
+                        Newton::refresh_cost(problem, static_cast<double>(sample_size)) < 6);
   Start start = sampled ? start_from_sample(problem, std::move(theta), goal)
                         : Start{.theta = std::move(theta), .mean_loss = goal.baseline.objective};
   if (warm && problem.loss->sharp())

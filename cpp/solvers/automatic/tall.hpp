@@ -1,4 +1,4 @@
-// Any loss but MSE, with few enough coordinates for a Hessian.
+// Any loss, with few enough coordinates for a Hessian.
 #pragma once
 
 #include "solvers/automatic/goal.hpp"

@@ -16,6 +16,7 @@ Vector descend_preconditioned(const Descent& descent, Vector theta) {
   lbfgs.start(smoothing.loss(), std::move(theta));
   const Point& point = lbfgs.point();
   Point best = point;
+  const Vector start = point.theta;
   Index stage_steps = 0;
 
   while (driver.running()) {
@@ -49,6 +50,9 @@ Vector descend_preconditioned(const Descent& descent, Vector theta) {
     lbfgs.start(smoothing.loss(), point.theta);
     stage_steps = 0;
   }
+  // An epoch or two may end before any trial has succeeded.
+  if (driver.outcome() == Outcome::out_of_epochs && point.theta == start)
+    return lbfgs.cautious_step();
   return std::move(best.theta);
 }
 

@@ -68,7 +68,9 @@ void Referee::observe(const Vector& theta, double objective, Progress progress) 
   // The longer a loop has tried, the less it is held to, up to half a percent.
   const double lenience = std::min(25 * static_cast<double>(seen), 5000.0);
   const double near = std::max(std::min(lenience * *tol_, 0.005) * *optimum_, exact_enough);
-  if (gain_per_epoch <= 10 * allowance(objective) && objective - *optimum_ <= near) {
+  const double plateau =
+      10 * allowance(objective) + 1e-8 * lenience * exact_enough * static_cast<double>(seen);
+  if (gain_per_epoch <= plateau && objective - *optimum_ <= near) {
     driver_.finish(Outcome::converged);
   } else if (stuck && progress == Progress::noise_floor) {
     driver_.finish(Outcome::stalled);

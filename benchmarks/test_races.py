@@ -1,0 +1,57 @@
+"""Times one contender in one race. `run.py` gives each a process of its own."""
+
+import time
+
+import pytest
+from threadpoolctl import threadpool_info
+
+import descent_races
+import regression_races
+from race import GAP, TOLERANCES, parameters
+
+RACES = [*descent_races.RACES, *regression_races.RACES]
+ENTRIES = [(race, contender) for race in RACES for contender in race.contenders]
+PATIENCE = 30  # seconds for one fit
+
+
+def loosest_tolerance(run, gap_of):
+    for tolerance in TOLERANCES:
+        started = time.perf_counter()
+        if gap_of(run(tolerance)) <= GAP:
+            return tolerance
+        if time.perf_counter() - started > PATIENCE:
+            break
+    return pytest.skip("did not reach the optimum")
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("entry", range(len(ENTRIES)))
+def test_race(benchmark, entry):
+    race, contender = ENTRIES[entry]
+    X, y = race.data()
+    settings = race.settings(X, y) if callable(race.settings) else race.settings
+    run = race.contenders[contender](X, y, settings)
+
+    def gap_of(result):
+        return race.objective(X, y, settings, *result) / optimum - 1
+
+    if settings or race.exact:
+        problem = {k: v for k, v in settings.items() if race.exact or k in ("l2", "loss")}
+        best = race.estimator(**problem, scale=None, tol=1e-10).fit(X, y)
+        optimum = race.objective(X, y, settings, *parameters(best))
+    is_peer = race.exact and not contender.startswith("gdcore")
+    tolerance = loosest_tolerance(run, gap_of) if is_peer else None
+
+    time.sleep(0.3)  # until the threads of the set-up stop spinning
+    started = time.perf_counter()
+    run(tolerance)
+    rounds = int(min(max(1.5 / (time.perf_counter() - started), 2), 3000))
+    result = benchmark.pedantic(run, (tolerance,), rounds=rounds)
+
+    benchmark.extra_info["blas"] = sorted(
+        {pool.get("architecture", "") for pool in threadpool_info()} - {""}
+    )
+    if result is not None:
+        benchmark.extra_info["gap"] = gap_of(result)
+    if race.exact and contender == "gdcore":
+        assert gap_of(result) <= GAP
