@@ -4,10 +4,10 @@ from functools import partial
 
 import numpy as np
 from scipy import sparse
-from sklearn.linear_model import SGDRegressor
+from sklearn.linear_model import SGDClassifier, SGDRegressor
 
 import datasets
-from gdcore import reference
+from gdcore import LogisticRegression, reference
 from race import Race, ours, parameters
 
 EPOCHS = 10
@@ -18,10 +18,10 @@ SHAPES = {
 } | {"120,000×50,000 text": partial(datasets.text, 120_000, 50_000, 70)}
 
 
-def textbook(solver):
+def textbook(solver, **extra):
     def settings(X, _):
         rate = 0.05 if solver == "batch" or sparse.issparse(X) else 0.01 / X.shape[1]
-        return {"solver": solver, "learning_rate": rate, "max_epochs": EPOCHS, "tol": None}
+        return {"solver": solver, "learning_rate": rate, "max_epochs": EPOCHS, "tol": None} | extra
 
     return settings
 
@@ -31,6 +31,14 @@ def scikit_learn_sgd(X, y, settings):
     rate = 2 * settings["learning_rate"]
     model = SGDRegressor(
         penalty=None, learning_rate="constant", eta0=rate, max_iter=EPOCHS, tol=None
+    )
+    return lambda _: parameters(model.fit(X, y))
+
+
+def scikit_learn_log_loss(X, y, settings):
+    rate = settings["learning_rate"]
+    model = SGDClassifier(
+        "log_loss", penalty=None, learning_rate="constant", eta0=rate, max_iter=EPOCHS, tol=None
     )
     return lambda _: parameters(model.fit(X, y))
 
@@ -82,5 +90,22 @@ RACES = [
         beside=(AUTOMATIC, "reading X"),
     )
     for solver, (table, rivals, target) in RIVALS.items()
+    for shape, data in SHAPES.items()
+]
+RACES += [
+    Race(
+        "Logistic SGD",
+        shape,
+        partial(datasets.classes, data),
+        textbook("sgd", l2=0),
+        {
+            "gdcore": ours(LogisticRegression),
+            AUTOMATIC: ours(LogisticRegression, learning_rate="auto", scale="auto"),
+            "SGDClassifier": scikit_learn_log_loss,
+        },
+        exact=False,
+        estimator=LogisticRegression,
+        beside=(AUTOMATIC,),
+    )
     for shape, data in SHAPES.items()
 ]

@@ -32,12 +32,15 @@ class Race:
     beside: tuple[str, ...] = field(default=())  # shown in the table, but not raced against
 
     def objective(self, X, y, settings, coef, intercept):
-        name = settings.get("loss", "mse")
-        argument = {"huber": "delta", "quantile": "quantile"}.get(name)
-        loss = getattr(reference, name)(*[settings[argument]] if argument else [])
-        coef = np.asarray(coef, float).ravel()
+        coef = np.asarray(coef, float).squeeze()
+        if self.estimator is gdcore.LogisticRegression:
+            loss = reference.logistic() if coef.ndim == 1 else reference.softmax(len(coef))
+        else:
+            name = settings.get("loss", "mse")
+            argument = {"huber": "delta", "quantile": "quantile"}.get(name)
+            loss = getattr(reference, name)(*[settings[argument]] if argument else [])
         penalty = settings.get("l1", 0) * abs(coef).sum() + settings.get("l2", 0) * (coef**2).sum()
-        return loss.value(X @ coef + intercept, y).mean() + penalty
+        return loss.value(X @ coef.T + intercept, y).mean() + penalty
 
 
 def parameters(model):

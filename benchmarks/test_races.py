@@ -5,11 +5,12 @@ import time
 import pytest
 from threadpoolctl import threadpool_info
 
+import classification_races
 import descent_races
 import regression_races
 from race import GAP, TOLERANCES, parameters
 
-RACES = [*descent_races.RACES, *regression_races.RACES]
+RACES = [*descent_races.RACES, *regression_races.RACES, *classification_races.RACES]
 ENTRIES = [(race, contender) for race in RACES for contender in race.contenders]
 PATIENCE = 30  # seconds for one fit
 

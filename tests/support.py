@@ -1,13 +1,14 @@
 """Data, matrix kinds and independent optima for the tests."""
 
 import os
+import warnings
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import optimize, sparse
-from sklearn.datasets import load_diabetes
+from sklearn import datasets, linear_model
 
 from gdcore import reference
 
@@ -38,6 +39,8 @@ KINDS = {
     "csc32-int64": lambda X: with_wide_indices(sparse.csc_array(X.astype(np.float32))),
 }
 
+MAIN_KINDS = {name: KINDS[name] for name in ("C", "F32", "csr", "csc")}
+
 
 def each(name, options):
     """Parametrize over a list, or over a dict's values under its keys."""
@@ -56,6 +59,13 @@ def make_table(n=150, p=11, seed=0, density=0.5):
     return X, X @ coef + 2 + rng.standard_t(4, size=n)
 
 
+def make_classes(n=150, p=11, classes=2):
+    X, _ = make_table(n, p)
+    rng = np.random.default_rng(1)
+    coef = rng.normal(size=(p, classes)) * (np.arange(p) % 3 != 2)[:, None] / p**0.5
+    return X, ((X - X.mean(axis=0)) @ (2 * coef) + rng.gumbel(size=(n, classes))).argmax(axis=1)
+
+
 def make_weights(n, seed=0):
     return np.random.default_rng(seed).choice([0, 0.5, 1, 3], size=n)
 
@@ -69,7 +79,7 @@ def public_file(name):
 
 def real_table(name):
     if name == "diabetes":
-        return load_diabetes(return_X_y=True, scaled=False)
+        return datasets.load_diabetes(return_X_y=True, scaled=False)
     if name == "longley":
         values = np.loadtxt(public_file("nist/Longley.dat"), skiprows=60)
         return values[:, 1:], values[:, 0]
@@ -82,6 +92,54 @@ def real_table(name):
     }[name]
     frame = pd.read_csv(public_file(f"{name}.csv"))
     return frame.drop(columns=[target, *unused]).to_numpy(float), frame[target].to_numpy(float)
+
+
+def real_classes(name):
+    if name == "a1a":
+        return datasets.load_svmlight_file(str(public_file("a1a.libsvm")), n_features=123)
+    if name == "mammography":
+        frame = pd.read_csv(public_file("mammography.csv"), header=None)
+        return frame.iloc[:, :-1].to_numpy(), frame.iloc[:, -1].to_numpy()
+    if name == "saheart":
+        frame = pd.read_csv(public_file("saheart.csv")).eval("famhist = famhist == 'Present'")
+        columns = ["sbp", "tobacco", "ldl", "famhist", "obesity", "alcohol", "age"]
+        return frame[columns].to_numpy(float), frame["chd"].to_numpy()
+    if name == "default":
+        frame = pd.read_csv(public_file("default.csv")).eval("student = student == 'Yes'")
+        return frame[["balance", "income", "student"]].to_numpy(float), frame["default"].to_numpy()
+    return getattr(datasets, f"load_{name}")(return_X_y=True)
+
+
+def log_loss_objective(model, X, y, weights=None):
+    """The objective of a fitted classifier, computed without the core."""
+    spread = reference.scaling(X, model.scale, weights)[1]
+    return _log_loss_objective(
+        model, X @ model.coef_.T + model.intercept_, model.coef_ * spread, y, weights
+    )
+
+
+def scikit_learn_optimum(model, X, y, weights=None):
+    """The least objective for a fitted classifier's settings."""
+    center, spread = reference.scaling(X, model.scale, weights)
+    Z = ((X.toarray() if sparse.issparse(X) else X) - center) / spread
+    strength = (model.l1 + 2 * model.l2_) * (len(y) if weights is None else weights.sum())
+    peer = linear_model.LogisticRegression(
+        C=1 / strength if strength else 1e12,
+        l1_ratio=model.l1 and model.l1 / (model.l1 + 2 * model.l2_),
+        solver="saga" if model.l1 else "newton-cg",
+        tol=1e-11,
+        max_iter=100_000,
+    )
+    with warnings.catch_warnings(action="ignore"):  # its line search complains at this tolerance
+        peer.fit(Z, y, weights)
+    return _log_loss_objective(model, Z @ peer.coef_.T + peer.intercept_, peer.coef_, y, weights)
+
+
+def _log_loss_objective(model, scores, scaled_coef, y, weights):
+    classes, positions = np.unique(y, return_inverse=True)
+    loss = reference.logistic() if len(classes) == 2 else reference.softmax(len(classes))
+    penalty = model.l1 * abs(scaled_coef).sum() + model.l2_ * (scaled_coef**2).sum()
+    return np.average(loss.value(scores.squeeze(), positions), weights=weights) + penalty
 
 
 def reference_loss(model):

@@ -12,6 +12,7 @@ from gdcore import LinearRegression, reference
 from support import (
     KINDS,
     LOSSES,
+    MAIN_KINDS,
     PENALTIES,
     each,
     make_table,
@@ -22,8 +23,6 @@ from support import (
     real_table,
     relative_gap,
 )
-
-MAIN_KINDS = {name: KINDS[name] for name in ("C", "F32", "csr", "csc")}
 
 
 def parameters(model):

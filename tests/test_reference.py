@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.testing import assert_allclose
 from sklearn.linear_model import ElasticNet
+from sklearn.metrics import log_loss
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 from gdcore import reference
@@ -14,6 +15,18 @@ def test_derivatives_match_finite_differences(loss):
     prediction, y = np.random.default_rng(0).normal(size=(2, 100))
     slope = (loss.value(prediction + 1e-6, y) - loss.value(prediction - 1e-6, y)) / 2e-6
     assert_allclose(loss.derivative(prediction, y), slope, atol=1e-7)
+
+
+@each("classes", [2, 4])
+def test_log_loss_matches_scikit_learn_and_finite_differences(classes):
+    rng = np.random.default_rng(0)
+    loss = reference.logistic() if classes == 2 else reference.softmax(classes)
+    scores, nudge = rng.normal(size=(2, 100, *loss.outputs))
+    y = rng.integers(0, classes, 100)
+    odds = np.exp(np.c_[np.zeros(100), scores][:, -classes:])
+    assert_allclose(loss.value(scores, y).mean(), log_loss(y, odds / odds.sum(axis=1)[:, None]))
+    change = loss.value(scores + 1e-6 * nudge, y) - loss.value(scores - 1e-6 * nudge, y)
+    assert_allclose((loss.derivative(scores, y) * nudge).sum(), change.sum() / 2e-6, rtol=1e-7)
 
 
 def test_standard_and_minmax_scaling_match_scikit_learn():

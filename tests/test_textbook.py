@@ -13,6 +13,7 @@ from support import (
     KINDS,
     LOOPS,
     LOSSES,
+    MAIN_KINDS,
     PENALTIES,
     each,
     make_table,
@@ -21,8 +22,6 @@ from support import (
     reference_loss,
     relative_gap,
 )
-
-MAIN_KINDS = {name: KINDS[name] for name in ("C", "F", "csr", "csc")}
 
 
 def assert_follows_reference(X, y, kind, solver, weights=None, **settings):
@@ -55,7 +54,7 @@ def test_every_combination(solver, loss, penalty, kind):
 @each("kind", MAIN_KINDS)
 def test_scaling_and_weights(solver, scale, penalty, fit_intercept, kind):
     X, y = make_table()
-    X[:, 0] += 100 * fit_intercept
+    X[:, 0] = np.float32(X[:, 0] + 100 * fit_intercept)
     X[:, 4] = 3
     settings = {"scale": scale, "fit_intercept": fit_intercept, **penalty}
     assert_follows_reference(X, y, kind, solver, make_weights(len(y)), **settings)

@@ -82,7 +82,7 @@ py::tuple fit_model(const Arrays& training, const py::handle& settings,
 }
 
 Doubles predict_rows(const BoundMatrix& bound, const Doubles& coefficients,
-                     const Doubles& intercepts, int threads) {
+                     const Doubles& intercepts, int kind, int threads) {
   const Matrix& matrix = *bound.matrix;
   const Index outputs = intercepts.size();
   if (coefficients.size() != outputs * matrix.columns()) {
@@ -93,11 +93,13 @@ Doubles predict_rows(const BoundMatrix& bound, const Doubles& coefficients,
     *std::copy_n(coefficients.data() + k * matrix.columns(), matrix.columns(),
                  &theta[k * (matrix.columns() + 1)]) = intercepts.data()[k];
   }
-  Doubles result = outputs == 1 ? Doubles(matrix.rows()) : Doubles({matrix.rows(), outputs});
+  const auto output = static_cast<Output>(kind);
+  const Index width = output_width(outputs, output);
+  Doubles result = width == 1 ? Doubles(matrix.rows()) : Doubles({matrix.rows(), width});
   double* out = result.mutable_data();
   const py::gil_scoped_release no_gil;
   const Context context = interruptible_context(threads);
-  if (!predict(matrix, Centering::none(matrix.columns()), theta, context, out)) {
+  if (!predict(matrix, Centering::none(matrix.columns()), theta, context, out, output)) {
     require_finite(matrix, context);
   }
   return result;

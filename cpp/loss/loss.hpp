@@ -33,11 +33,23 @@ struct LossSums {
   }
 };
 
+// Loss::evaluate's derivative and Loss::relax for one unweighted row, with the least delay.
+class ScalarLoss {
+ public:
+  virtual ~ScalarLoss() = default;
+
+  [[nodiscard]] virtual double derivative(double prediction, double target) const = 0;
+  [[nodiscard]] virtual double relaxed(double prediction, double target, double leverage,
+                                       double remembered) const = 0;
+};
+
 class Loss {
  public:
   virtual ~Loss() = default;
 
   [[nodiscard]] virtual Index outputs() const = 0;
+  // Whether it depends on prediction − target alone.
+  [[nodiscard]] virtual bool of_residual() const = 0;
   // An upper bound on the second derivative; infinite at a sharp kink.
   [[nodiscard]] virtual double max_curvature() const = 0;
   // A guess at the mean second derivative of a model with this mean loss.
@@ -60,15 +72,13 @@ class Loss {
   virtual void relax(const LossRows& rows, const double* leverage, double* remembered,
                      double* change) const = 0;
 
-  // The same two for one unweighted row with one output.
-  [[nodiscard]] virtual double derivative(double prediction, double target) const = 0;
-  [[nodiscard]] virtual double relaxed(double prediction, double target, double leverage,
-                                       double remembered) const = 0;
+  // Null unless there is one output.
+  [[nodiscard]] virtual const ScalarLoss* scalar() const { return nullptr; }
 };
 
 struct LossSpec {
   std::string name;
-  double parameter = 0;  // Huber's delta, or the quantile
+  double parameter = 0;  // Huber's delta, the quantile, or the number of classes
 };
 
 std::shared_ptr<const Loss> make_loss(const LossSpec& spec);

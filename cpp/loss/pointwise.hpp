@@ -7,11 +7,16 @@
 namespace gdcore {
 
 template <class Formula>
-class Pointwise final : public Loss {
+class Pointwise final : public Loss, ScalarLoss {
  public:
   explicit Pointwise(Formula formula) : formula_(formula) {}
 
   [[nodiscard]] Index outputs() const override { return 1; }
+  [[nodiscard]] const ScalarLoss* scalar() const override { return this; }
+  [[nodiscard]] bool of_residual() const override {
+    if constexpr (requires { Formula::of_residual; }) return Formula::of_residual;
+    return true;
+  }
   [[nodiscard]] double max_curvature() const override { return formula_.max_curvature(); }
   [[nodiscard]] double typical_curvature(double mean_loss) const override {
     if constexpr (requires { formula_.typical_curvature(mean_loss); }) {
@@ -42,15 +47,14 @@ class Pointwise final : public Loss {
       const Vec prediction = simd::load(local.prediction + at, part);
       const Vec target = simd::load(local.target + at, part);
       const Vec weight = simd::load_weights(local.weight, at, part);
+      const Vec slope = formula.derivative(prediction, target);
       surrogate += weight * formula.value(prediction, target);
       if constexpr (stands_in) {
         const Vec exact = formula.original.value(prediction, target);
         loss += weight * exact;
         slack += weight * (exact - formula.lower_bound(prediction, target));
       }
-      if (derivative != nullptr) {
-        simd::store(derivative + at, weight * formula.derivative(prediction, target), part);
-      }
+      if (derivative != nullptr) simd::store(derivative + at, weight * slope, part);
     });
     const double total = simd::reduce_add(surrogate);
     if constexpr (stands_in) return {simd::reduce_add(loss), total, simd::reduce_add(slack)};

@@ -2,7 +2,9 @@
 #include <stdexcept>
 
 #include "loss/kinked.hpp"
+#include "loss/logistic.hpp"
 #include "loss/pointwise.hpp"
+#include "loss/softmax.hpp"
 #include "loss/squared.hpp"
 
 namespace gdcore {
@@ -20,6 +22,8 @@ std::shared_ptr<const Loss> make_loss(const LossSpec& spec) {
   if (spec.name == "mae") return pointwise(Kinked::absolute());
   if (spec.name == "huber") return pointwise(Kinked::huber(spec.parameter));
   if (spec.name == "quantile") return pointwise(Kinked::quantile(spec.parameter));
+  if (spec.name == "logistic") return pointwise(Logistic{});
+  if (spec.name == "softmax") return make_softmax(static_cast<Index>(spec.parameter));
   throw std::invalid_argument("unknown loss '" + spec.name + "'");
 }
 

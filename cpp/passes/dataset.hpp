@@ -24,10 +24,10 @@ struct Shape {
 
 // Which rows a Hessian is estimated from; see HessianSampler.
 struct HessianPlan {
-  double share = 1;  // of the rows, as expected
-  double chance_per_score = 1;
-  Vector metric;       // for the norms of rows
-  double caution = 0;  // see Loss::curvature
+  double share = 1;         // of the rows, as expected
+  Vector chance_per_score;  // for each output
+  Vector metric;            // for the norms of rows
+  double caution = 0;       // see Loss::curvature
 
   [[nodiscard]] bool exact() const { return share >= 1; }
 };

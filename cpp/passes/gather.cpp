@@ -41,42 +41,48 @@ std::shared_ptr<Table> Table::with_matrix(std::shared_ptr<const Matrix> matrix) 
 std::shared_ptr<Table> Table::sample_rows(Index count, const Loss& loss, const Centering& centering,
                                           const Vector& intercepts) const {
   const Chunks chunks = Chunks::plan(shape_.rows, 8 * static_cast<double>(loss.outputs()));
-  // Calls body(block, pull), with how hard each row pulls on the intercepts.
-  const auto for_pulls = [&](Range chunk, const auto& body) {
-    Vector pull;
+  const Index outputs = loss.outputs();
+  Evaluation pulls = parallel_sum(context_, chunks, [&](Range chunk) {
+    Evaluation part{.sums = {}, .gradient = Vector(outputs)};
     for_constant_blocks(
         loss, centering, intercepts, chunk,
         [&](Range block, const LossSums& /*sums*/, const double* derivative, Index stride) {
-          pull.assign(block.count, 0);
-          for (Index k = 0; k < loss.outputs(); ++k) {
-            for (Index i = 0; i < block.count; ++i) pull[i] += std::abs(derivative[k * stride + i]);
+          for (Index k = 0; k < outputs; ++k) {
+            part.gradient[k] += simd::sum_over(block.count, [&](Index at, auto lanes) {
+              return simd::abs(simd::load(derivative + k * stride + at, lanes));
+            });
           }
-          body(block, pull);
         });
-  };
-  const double total_pull = parallel_sum(context_, chunks, [&](Range chunk) {
-    double total = 0;
-    for_pulls(chunk, [&](Range block, const Vector& pull) {
-      total += simd::sum(pull.data(), block.count);
-    });
-    return total;
+    return part;
   });
-  const double per_pull = total_pull > 0 ? 0.7 * static_cast<double>(count) / total_pull : 0;
+  Vector& per_pull = pulls.gradient;
+  for (double& value : per_pull)
+    value = value > 0 ? 0.7 * static_cast<double>(count) / static_cast<double>(outputs) / value : 0;
   const double per_weight = 0.3 * static_cast<double>(count) / shape_.weight;
   Drawn drawn = parallel_sum(context_, chunks, [&](Range chunk) {
     Drawn part;
     Vector draws;
-    for_pulls(chunk, [&](Range block, const Vector& pull) {
-      draws.resize(block.count);
-      for (Index k = 0; k < block.count; ++k) draws[k] = random_share(2, block.first + k);
-      for (Index k = 0; k < block.count; ++k) {
-        const double weight = weights() == nullptr ? 1 : weights()[block.first + k];
-        const double chance = per_pull * pull[k] + per_weight * weight;
-        if (draws[k] >= chance) continue;
-        part.rows.push_back(block.first + k);
-        part.weights.push_back(weight / std::min(chance, 1.0));
-      }
-    });
+    Vector chances;
+    for_constant_blocks(
+        loss, centering, intercepts, chunk,
+        [&](Range block, const LossSums& /*sums*/, const double* derivative, Index stride) {
+          draws.resize(block.count);
+          chances.resize(block.count);
+          for (Index k = 0; k < block.count; ++k) draws[k] = random_share(2, block.first + k);
+          simd::for_vectors(block.count, [&](Index at, auto lanes) {
+            simd::Vec chance = per_weight * simd::load_weights(weights(), block.first + at, lanes);
+            for (Index k = 0; k < outputs; ++k)
+              chance += per_pull[k] * simd::abs(simd::load(derivative + k * stride + at, lanes));
+            simd::store(&chances[at], chance, lanes);
+          });
+          for (Index k = 0; k < block.count; ++k) {
+            const double chance = chances[k];
+            if (draws[k] >= chance) continue;
+            const double weight = weights() == nullptr ? 1 : weights()[block.first + k];
+            part.rows.push_back(block.first + k);
+            part.weights.push_back(weight / std::min(chance, 1.0));
+          }
+        });
     return part;
   });
   return std::make_shared<Table>(matrix_->take_rows(Rows(drawn.rows), context_),

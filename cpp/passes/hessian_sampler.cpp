@@ -44,13 +44,15 @@ Index HessianSampler::draw(Range block, const LossRows& rows) {
   } else {
     view_.square_norms(block, plan_.metric, norm_offset_, scores_.data());
   }
-  const Index outputs = loss_.outputs();
   // The curvatures of each output with itself come first.
-  for (Index i = 0; i < block.count; ++i) {
-    double trace = curvature_[i];
-    for (Index k = 1; k < outputs; ++k) trace += curvature_[k * rows.stride + i];
-    scores_[i] *= trace * plan_.chance_per_score;
+  std::fill_n(boost_.begin(), block.count, 0);
+  for (Index k = 0; k < loss_.outputs(); ++k) {
+    simd::add_scaled(boost_.data(), plan_.chance_per_score[k], &curvature_[k * rows.stride],
+                     block.count);
   }
+  simd::for_vectors(block.count, [&](Index at, auto part) {
+    simd::store(&scores_[at], simd::load(&scores_[at], part) * simd::load(&boost_[at], part), part);
+  });
   for (Index i = 0; i < block.count; ++i) boost_[i] = random_share(1, block.first + i);
   Index count = 0;
   for (Index i = 0; i < block.count; ++i) {

@@ -2,29 +2,38 @@
 
 #include <atomic>
 
+#include "loss/softmax.hpp"
 #include "passes/table.hpp"
 
 namespace gdcore {
 
 bool predict(const Matrix& matrix, const Centering& centering, const Vector& theta,
-             const Context& context, double* out) {
+             const Context& context, double* out, Output output) {
   const Predictor predictor(matrix, centering, theta);
   const Index outputs = predictor.outputs();
+  const Index width = output_width(outputs, output);
   const Index stride = std::min(matrix.block_rows(), matrix.rows());
   std::atomic<bool> finite = true;
   parallel_for(context, row_chunks(matrix, outputs), [&](Range chunk) {
-    Vector by_output(outputs == 1 ? 0 : outputs * stride);
+    Vector by_output(width == 1 ? 0 : width * stride);
+    simd::Vec nan_unless_finite(0.0);
     for_pieces(chunk, stride, [&](Range block) {
-      double* rows = out + block.first * outputs;
-      predictor(block, outputs == 1 ? rows : by_output.data(), stride);
-      for (Index k = 0; outputs > 1 && k < outputs; ++k) {
-        for (Index i = 0; i < block.count; ++i) rows[i * outputs + k] = by_output[k * stride + i];
+      double* rows = out + block.first * width;
+      double* scores = width == 1 ? rows : &by_output[(width - outputs) * stride];
+      predictor(block, scores, stride);
+      simd::for_vectors(block.count, [&](Index at, auto part) {
+        nan_unless_finite += simd::load(scores + at, part) * simd::Vec(0.0);
+      });
+      if (width == 1) return;
+      if (width > outputs) std::fill_n(by_output.begin(), block.count, 0);
+      if (output != Output::scores)
+        normalize_scores(by_output.data(), width, block.count, stride,
+                         output == Output::log_probabilities);
+      for (Index k = 0; k < width; ++k) {
+        for (Index i = 0; i < block.count; ++i) rows[i * width + k] = by_output[k * stride + i];
       }
-      const double nan_unless_finite = simd::sum_over(
-          block.count * outputs,
-          [=](Index at, auto part) { return simd::load(rows + at, part) * simd::Vec(0.0); });
-      if (std::isnan(nan_unless_finite)) finite = false;
     });
+    if (std::isnan(simd::reduce_add(nan_unless_finite))) finite = false;
   });
   return finite;
 }

@@ -4,9 +4,16 @@
 
 namespace gdcore {
 
-// Writes output k of row i to out[i·outputs + k]. Returns whether all of them are finite.
+enum class Output : std::uint8_t { scores, probabilities, log_probabilities };
+
+// Two classes have one score between them, and a probability each.
+constexpr Index output_width(Index scores, Output output) {
+  return output == Output::scores ? scores : std::max<Index>(scores, 2);
+}
+
+// Writes output_width values for each row. Returns whether all scores were finite.
 bool predict(const Matrix& matrix, const Centering& centering, const Vector& theta,
-             const Context& context, double* out);
+             const Context& context, double* out, Output output = Output::scores);
 
 // Predicts blocks of rows for every output, as LossRows lays them out.
 class Predictor {

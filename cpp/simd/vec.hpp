@@ -17,6 +17,8 @@ constexpr Index lanes = Vec::size;
 constexpr bool has_fma = XSIMD_WITH_AVX512F || XSIMD_WITH_FMA3_AVX2 || XSIMD_WITH_NEON64;
 
 using xsimd::abs;
+using xsimd::exp;
+using xsimd::log1p;
 using xsimd::reduce_add;
 using xsimd::select;
 

@@ -8,7 +8,14 @@
 
 namespace gdcore {
 
-enum class Outcome : std::uint8_t { running, converged, stopped_early, out_of_epochs, stalled };
+enum class Outcome : std::uint8_t {
+  running,
+  converged,
+  stopped_early,
+  out_of_epochs,
+  stalled,
+  separated
+};
 
 struct Supervision {
   Index max_epochs = 1000;
@@ -44,6 +51,10 @@ class Driver {
   }
   void end_epoch(const Problem& problem, const Vector& theta, double loss);
 
+  // The classes can be told apart without error, at least in some rows, so no optimum exists.
+  void note_separation() { separated_ = true; }
+  [[nodiscard]] bool separated() const { return separated_; }
+
   // Convergence counts even if it comes in the last epoch.
   void finish(Outcome outcome) {
     if (running() || (outcome_ == Outcome::out_of_epochs && outcome == Outcome::converged)) {
@@ -58,6 +69,7 @@ class Driver {
   Outcome outcome_ = Outcome::running;
   Index epochs_ = 0;
   History history_;
+  bool separated_ = false;
   bool recorded_update_ = false;
   Vector best_raw_;
   double best_loss_ = 0;

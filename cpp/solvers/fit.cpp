@@ -14,6 +14,7 @@ Vector descend(Problem& problem, const Table& table, const Vector& start, const 
     Driver separate({.max_epochs = std::max<Index>(200, driver.epochs())});
     const double tol = std::min(*fit.tol / 10, 1e-7);
     const Vector theta = solve_automatic(exact, exact.from_raw(raw), tol, separate);
+    if (separate.separated()) driver.note_separation();
     return Optimum{.objective = exact.evaluate(theta, Want::value).objective,
                    .delta = exact.spec.loss.parameter};
   });
@@ -44,7 +45,9 @@ FitResult fit_all_columns(const Table& table, const FitOptions& options) {
   const Vector theta = options.descent ? descend(problem, table, start, options, driver)
                                        : solve_automatic(problem, start, *options.tol, driver);
   return {.raw = driver.best_validated().empty() ? problem.to_raw(theta) : driver.best_validated(),
-          .outcome = driver.outcome(),
+          .outcome = driver.separated() && driver.outcome() != Outcome::stopped_early
+                         ? Outcome::separated
+                         : driver.outcome(),
           .epochs = driver.epochs(),
           .history = std::move(driver.history()),
           .delta = problem.spec.loss.parameter};

@@ -41,6 +41,19 @@ double interpolate(const Trial& low, const Trial& high) {
   return low.length + span * (std::isfinite(share) ? std::clamp(share, 0.02, 0.7) : 0.02);
 }
 
+// On a quadratic, one trial tells the best length and the gradient there, which makes a
+// quasi-Newton method as fast as conjugate gradients.
+Step exact_step(const Problem& problem, const Point& from, Point trial, double slope,
+                double trial_slope) {
+  const double length = slope / (slope - trial_slope);
+  simd::add_scaled(trial.theta, length - 1, simd::difference(trial.theta, from.theta));
+  simd::add_scaled(trial.gradient, length - 1, simd::difference(trial.gradient, from.gradient));
+  // From the trial's value, so that errors do not add up from step to step.
+  trial.objective = trial.smooth = std::max(trial.smooth + (length - 1) * trial_slope / 2, 0.0);
+  trial.loss = std::max(trial.objective - problem.penalty.value(trial.theta), 0.0);
+  return {.point = std::move(trial), .length = length};
+}
+
 }  // namespace
 
 std::optional<Step> line_search(const Problem& problem,
@@ -55,6 +68,13 @@ std::optional<Step> line_search(const Problem& problem,
     Point point = evaluate(move_along(problem, from.theta, direction, length, path));
     const Trial here{
         .length = length, .value = point.smooth, .slope = slope_at(problem, point, direction)};
+    // Reaching much further than the trial would magnify the rounding in its gradient.
+    if (trial == 0 && problem.least_squares() && !problem.penalty.has_l1 &&
+        here.slope > 0.8 * slope && here.slope < -100 * slope) {
+      Step step = exact_step(problem, from, std::move(point), slope, here.slope);
+      driver.end_epoch(problem, step.point.theta, step.point.loss);
+      return -slope > noise * 1e-6 ? std::optional(std::move(step)) : std::nullopt;
+    }
     // Close to the optimum the values drown in rounding long before the slopes do.
     const bool flatter = here.value <= from.smooth + noise && std::abs(here.slope) < -slope / 2;
     const bool lower =

@@ -73,7 +73,8 @@ Problem Problem::conditioned(const Dataset& data, const ModelSpec& spec,
   if (spec.fit_intercept) {
     problem.set_center(column_values(*problem.moments, &ColumnMoments::mean));
     const ColumnMoments& target = problem.moments->target;
-    if (is_far(target, target.mean)) problem.centering.target = target.mean;
+    if (problem.loss->of_residual() && is_far(target, target.mean))
+      problem.centering.target = target.mean;
   }
   return problem;
 }
@@ -197,8 +198,10 @@ Baseline::Baseline(const Problem& problem) : theta(problem.size()) {
 
   const double target_size =
       problem.moments ? std::sqrt(problem.moments->target.mean_square()) : std::abs(intercepts[0]);
-  rounding = rounding_share * target_size;
-  rounding *= problem.outputs() == 1 ? std::abs(loss.derivative(rounding, 0)) : 1;
+  const double least_residual = rounding_share * target_size;
+  rounding = loss.of_residual()
+                 ? least_residual * std::abs(loss.scalar()->derivative(least_residual, 0))
+                 : rounding_share * objective;
 }
 
 }  // namespace gdcore

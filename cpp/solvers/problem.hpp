@@ -51,6 +51,7 @@ struct Problem {
   [[nodiscard]] Index columns() const { return data->shape().columns; }
   [[nodiscard]] Index width() const { return columns() + 1; }
   [[nodiscard]] Index size() const { return std::ssize(metric); }
+  [[nodiscard]] bool least_squares() const { return spec.loss.name == "mse"; }
   // The cost of a gradient pass, in the units of Chunks::plan.
   [[nodiscard]] double pass_cost() const;
 

@@ -1,28 +1,36 @@
 """What the estimators share: everything about fitting and predicting but the meaning of y."""
 
 import math
-import warnings
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Hashable
+from contextlib import nullcontext
+from enum import IntEnum
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
-from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from gdcore import _core
 from gdcore._checks import check_flag
 from gdcore._config import thread_count
-from gdcore._errors import DivergenceError, RunawayError, UnusableColumnError
+from gdcore._errors import RunawayError, UnusableColumnError
 from gdcore._features import Features, as_features, require_same_columns
+from gdcore._feedback import TRANSLATIONS, divergence, judge, progress_bar
 from gdcore._numbers import Floats, as_array, as_finite, as_vector, as_weights
-from gdcore._settings import OUTCOMES, Objective, Settings, held_out_share, settings_of
+from gdcore._settings import OUTCOMES, Objective, held_out_share, settings_of
 
 Arrays = tuple[_core.Matrix, Floats, Floats | None]
+
+
+class Output(IntEnum):
+    """What the core can predict, in the order of its enumeration."""
+
+    SCORES = 0
+    PROBABILITIES = 1
+    LOG_PROBABILITIES = 2
 
 
 class Task(NamedTuple):
@@ -33,6 +41,7 @@ class Task(NamedTuple):
     objective: Objective
     n_outputs: int = 1
     classes: NDArray[Any] | None = None
+    class_weights: Floats | None = None
 
 
 class LinearModel(BaseEstimator, ABC):  # type: ignore[misc]
@@ -78,6 +87,19 @@ class LinearModel(BaseEstimator, ABC):  # type: ignore[misc]
     def _fitted_attributes(self, raw: Floats, task: Task, delta: float) -> dict[str, Any]:
         """Name the core's result, which has a row per output with the intercept last."""
 
+    def _separates(self, features: Features, task: Task, raw: Floats, threads: int) -> bool:
+        """Return whether this result shows that the objective has no minimum."""
+        return False
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters. scikit-learn's own names get an error that translates them."""
+        for name in params.keys() & TRANSLATIONS.keys():
+            raise ValueError(
+                f"{type(self).__name__} has no parameter {name!r}: {TRANSLATIONS[name]}"
+            )
+        super().set_params(**params)
+        return self
+
     def fit(
         self,
         X: Any,
@@ -116,18 +138,22 @@ class LinearModel(BaseEstimator, ABC):  # type: ignore[misc]
 
         training = (features.matrix, task.target, weights)
         try:
-            with _progress_bar(settings) if self.verbose else nullcontext() as progress:
+            with progress_bar(settings) if self.verbose else nullcontext() as progress:
                 raw, outcome, epochs, losses, validation_losses, delta = _core.fit(
                     training, settings, start, validation, progress, threads
                 )
         except UnusableColumnError as error:
             raise features.explain(error) from None
         except RunawayError as error:
-            raise _divergence(self.learning_rate, *error.args) from None
+            raise divergence(self.learning_rate, *error.args) from None
 
-        fitted = self._fitted_attributes(raw.reshape(-1, n_columns + 1), task, delta)
+        raw = raw.reshape(-1, n_columns + 1)
+        ending = OUTCOMES[outcome]
+        if ending != "stopped early" and self._separates(features, task, raw, threads):
+            ending = "separated"
+        fitted = self._fitted_attributes(raw, task, delta)
         fitted.update(
-            converged_=_judge(OUTCOMES[outcome], epochs, settings),
+            converged_=judge(ending, epochs, settings),
             n_iter_=epochs,
             history_={"loss": losses} | ({"val_loss": validation_losses} if validation else {}),
             n_features_in_=n_columns,
@@ -184,27 +210,35 @@ class LinearModel(BaseEstimator, ABC):  # type: ignore[misc]
     ) -> tuple[Floats, Arrays]:
         """Copy out a share of the rows, and give them weight 0 in training so X needs no copy."""
         weights = np.ones(features.shape[0]) if task.weights is None else task.weights.copy()
-        usable = np.flatnonzero(weights)
-        count = math.ceil(held_out_share(self.early_stopping) * len(usable))
-        if count >= len(usable):
+        usable = np.random.default_rng(seed).permutation(np.flatnonzero(weights))
+        groups = (
+            [usable]
+            if task.classes is None
+            else [usable[task.target[usable] == k] for k in range(len(task.classes))]
+        )
+        share = held_out_share(self.early_stopping)
+        # Every class gives its share, and keeps a row to train on.
+        held = np.sort(
+            np.concatenate([rows[1:][: math.ceil(share * len(rows))] for rows in groups])
+        )
+        if len(held) == 0:
             raise ValueError(
-                f"Early stopping needs rows to train on and rows to validate on, but there are "
+                "Early stopping needs rows to train on and rows to validate on, but there are "
                 f"only n_samples={len(usable)}. Pass X_val and y_val, or turn it off."
             )
-        held = np.sort(np.random.default_rng(seed).choice(usable, count, replace=False))
         matrix = as_features(features.take_rows(held), threads).matrix
         validation = (matrix, task.target[held], weights[held])
         weights[held] = 0
         return weights, validation
 
-    def _linear_scores(self, X: Any) -> Floats:
+    def _apply(self, X: Any, output: Output) -> Floats:
         if not hasattr(self, "_labels"):
             check_is_fitted(self, "_labels")
         threads = thread_count(self.n_threads)
         features = as_features(X, threads)
         require_same_columns(features, self.n_features_in_, self._labels, self)
         try:
-            return _core.predict(features.matrix, self.coef_, self.intercept_, threads)
+            return _core.predict(features.matrix, self.coef_, self.intercept_, output, threads)
         except UnusableColumnError as error:
             raise features.explain(error) from None
 
@@ -212,48 +246,3 @@ class LinearModel(BaseEstimator, ABC):  # type: ignore[misc]
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
-
-
-@contextmanager
-def _progress_bar(settings: Settings) -> Iterator[Callable[[int, float], None]]:
-    from tqdm.auto import tqdm  # noqa: PLC0415 (slow to import, and rarely wanted)
-
-    with tqdm(total=settings.max_epochs, unit="epoch") as bar:
-
-        def advance(epoch: int, loss: float) -> None:
-            bar.set_postfix_str(f"loss={loss:.6g}", refresh=False)
-            bar.update(epoch - bar.n)
-
-        yield advance
-        bar.total = bar.n
-
-
-def _divergence(learning_rate: object, epoch: int, limit: float) -> DivergenceError:
-    unit = 10.0 ** math.floor(math.log10(limit))
-    stable_rate = float(f"{math.floor(limit / unit) * unit:.0e}")
-    error = DivergenceError(
-        f"Descent diverged in epoch {epoch}: the rate of {learning_rate} is too large for this "
-        f"data. Use learning_rate={stable_rate:g} or less, or leave it at 'auto'."
-    )
-    error.stable_rate = stable_rate
-    return error
-
-
-def _judge(outcome: str, epochs: int, settings: Settings) -> bool:
-    """Return whether the fit converged, and warn if it was meant to but did not."""
-    if outcome in ("converged", "stopped early"):
-        return True
-    if settings.tol is None:
-        return False
-    advice = ["raise max_epochs"] if outcome == "out of epochs" else []
-    if settings.descent and settings.descent.learning_rate:
-        advice.append("leave learning_rate at 'auto'")
-    advice.append("use solver='auto'" if settings.descent else "add a penalty or loosen tol")
-    what = "did not reach the optimum in" if outcome == "out of epochs" else "stalled after"
-    warnings.warn(
-        f"The fit {what} {epochs} epochs, so it has not converged. To fix this, "
-        f"{', or '.join(advice)}.",
-        ConvergenceWarning,
-        stacklevel=3,
-    )
-    return False

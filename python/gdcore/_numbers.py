@@ -65,6 +65,13 @@ def as_vector(values: Any, name: str, n_rows: int) -> NDArray[Any]:
     if values is None:
         raise ValueError(f"This estimator requires {name} to be passed, but the target y is None.")
     vector = as_array(values)
+    if (
+        vector.dtype.kind == "U"
+        and isinstance(values, list)
+        and not all(isinstance(value, str) for value in np.ravel(np.array(values, object)))
+    ):
+        # NumPy would make text of NaN and of numbers.
+        vector = np.array(values, object)
     if vector.ndim == 2 and vector.shape[1] == 1:
         vector = column_or_1d(vector, warn=True)
     if vector.ndim != 1:

@@ -12,7 +12,7 @@ from gdcore._checks import (
     check_share,
     unless_auto,
 )
-from gdcore._linear_model import LinearModel, Task
+from gdcore._linear_model import LinearModel, Output, Task
 from gdcore._numbers import Floats, as_finite
 from gdcore._settings import DEFAULT_BATCH_SIZE, Objective
 
@@ -124,7 +124,7 @@ class LinearRegression(RegressorMixin, LinearModel):  # type: ignore[misc]
 
     def predict(self, X: Any) -> Floats:
         """Return x·w + b for each row of X, in float64."""
-        return self._linear_scores(X)
+        return self._apply(X, Output.SCORES)
 
     def _read_task(self, y: NDArray[Any], weights: Floats | None) -> Task:
         loss = check_choice("loss", self.loss, LOSSES)

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
 # In the order of the core's enumerations.
 SCALES = (None, "auto", "standard", "minmax")
 SCHEDULES = ("auto", "constant", "invscaling", "adaptive")
-OUTCOMES = ("running", "converged", "stopped early", "out of epochs", "stalled")
+OUTCOMES = ("running", "converged", "stopped early", "out of epochs", "stalled", "separated")
 
 DEFAULT_BATCH_SIZE = 32
 

@@ -13,7 +13,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy import sparse
+from scipy import sparse, special
 
 Array: TypeAlias = NDArray[Any]
 
@@ -24,6 +24,7 @@ class Loss:
 
     value: Callable[[Array, Array], Array]
     derivative: Callable[[Array, Array], Array]
+    outputs: tuple[int, ...] = ()  # the shape of one row's prediction
 
 
 def mse() -> Loss:
@@ -51,6 +52,21 @@ def quantile(level: float) -> Loss:
     return Loss(
         lambda p, y: np.maximum(level * (y - p), (1 - level) * (p - y)),
         lambda p, y: (1 - level) * (p > y) - level * (p < y),
+    )
+
+
+def logistic() -> Loss:
+    """Log-loss for y of 0 or 1, where the prediction is the log-odds of 1."""
+    return Loss(lambda p, y: np.logaddexp(0, p) - y * p, lambda p, y: special.expit(p) - y)
+
+
+def softmax(n_classes: int) -> Loss:
+    """Log-loss for y of 0, 1, 2 and so on, where the prediction is a score for each class."""
+    one_hot = np.eye(n_classes)
+    return Loss(
+        lambda p, y: special.logsumexp(p, axis=1) - (one_hot[y] * p).sum(axis=1),
+        lambda p, y: special.softmax(p, axis=1) - one_hot[y],
+        (n_classes,),
     )
 
 
@@ -118,7 +134,7 @@ def minibatch(
     Z = X if scale is None else X @ sparse.diags_array(1 / spread)
     shift = center / spread * fit_intercept
 
-    w, b = np.zeros(p, X.dtype), np.zeros((), X.dtype)
+    w, b = np.zeros((*loss.outputs, p), X.dtype), np.zeros(loss.outputs, X.dtype)
     last_w, last_b = w, b
     rng = np.random.default_rng(seed) if shuffle else None
     rate, last_objective = learning_rate, np.inf
@@ -130,13 +146,13 @@ def minibatch(
             y_rows = y[rows]
 
             # Forward: predict, and measure the loss. Backward: the chain rule, row by row.
-            prediction = Z_rows @ w + (b - shift @ w)
+            prediction = Z_rows @ w.T + (b - w @ shift)
             row_losses = loss.value(prediction, y_rows)
-            pull = loss.derivative(prediction, y_rows) / len(y_rows)
+            pull = loss.derivative(prediction, y_rows).T / len(y_rows)
             if weights is not None:
                 row_losses, pull = weights[rows] * row_losses, weights[rows] * pull
-            b_gradient = pull.sum()
-            w_gradient = pull @ Z_rows - shift * b_gradient + 2 * l2 * w
+            b_gradient = pull.sum(axis=-1)
+            w_gradient = pull @ Z_rows - b_gradient[..., None] * shift + 2 * l2 * w
 
             next_w = w - rate * w_gradient
             next_b = b - rate * b_gradient * fit_intercept
@@ -155,7 +171,7 @@ def minibatch(
             rate /= 2
         last_objective = objective
 
-    return Fit(w / spread, b - shift @ w, losses)
+    return Fit(w / spread, b - w @ shift, losses)
 
 
 def sgd(X: Any, y: Array, loss: Loss, **options: Any) -> Fit:

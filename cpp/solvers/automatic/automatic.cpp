@@ -64,6 +64,16 @@ Solution solve_for_delta(Problem& problem, Vector theta, double tol, Driver& dri
   }
 }
 
+// Softmax ignores what all classes share. Taking it out can only lower an L2 penalty.
+void remove_common_part(const Problem& problem, Vector& theta) {
+  for (Index j = problem.penalty.has_l1 ? problem.columns() : 0; j < problem.width(); ++j) {
+    double total = 0;
+    for (Index at = j; at < problem.size(); at += problem.width()) total += theta[at];
+    for (Index at = j; at < problem.size(); at += problem.width())
+      theta[at] -= total / static_cast<double>(problem.outputs());
+  }
+}
+
 }  // namespace
 
 Problem prepare_automatic(const Dataset& data, const ModelSpec& spec) {
@@ -80,6 +90,8 @@ Vector solve_automatic(Problem& problem, Vector start, double tol, Driver& drive
     solution = solve_for_delta(problem, std::move(start), tol, driver);
   } else {
     const Goal goal = goal_for(problem, tol);
+    // Separation shows on the way out, but not to a start that is far out already.
+    if (!problem.loss->of_residual() && !problem.penalty.active()) start.clear();
     const bool warm =
         !start.empty() && problem.evaluate(start, Want::value).objective < goal.baseline.objective;
     solution =
@@ -87,6 +99,8 @@ Vector solve_automatic(Problem& problem, Vector start, double tol, Driver& drive
   }
   if (driver.epochs() == 0)
     driver.end_epoch(problem, solution.theta, problem.evaluate(solution.theta, Want::value).loss);
+  if (solution.drifting) driver.note_separation();
+  if (problem.outputs() > 1) remove_common_part(problem, solution.theta);
   driver.finish(solution.converged ? Outcome::converged : Outcome::stalled);
   return std::move(solution.theta);
 }

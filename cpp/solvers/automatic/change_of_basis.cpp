@@ -132,8 +132,7 @@ Solution solve_on_independent_columns(const Problem& problem, Vector theta, bool
                                       const Goal& goal, Driver& driver) {
   if (clearly_independent(problem, theta))
     return solve_tall(problem, std::move(theta), warm, goal, driver);
-  if (problem.spec.loss.name == "mse")
-    return solve_least_squares(problem, std::move(theta), driver);
+  if (problem.least_squares()) return solve_least_squares(problem, std::move(theta), driver);
   constexpr double most_condition = 1e9;
   const NormalEquations equations = factor_normal_equations(problem, most_condition);
   const auto* extended = std::get_if<NormalEquationsOf<DoubleDouble>>(&equations);

@@ -28,7 +28,7 @@ bool products_beat_sampling(const Shape& shape) {
 }
 
 bool uses_products(const Problem& problem) {
-  return problem.spec.loss.name == "mse" && products_beat_sampling(problem.data->shape());
+  return problem.least_squares() && products_beat_sampling(problem.data->shape());
 }
 
 // What a solver with a Hessian would take, in passes.
@@ -38,6 +38,11 @@ double dense_passes(const Problem& problem) {
   return 2 * Newton::refresh_cost(problem, static_cast<double>(Newton::sample_size(shape)));
 }
 
+// A Hessian takes a Gram matrix for each pair of classes.
+bool fits_dense(const Problem& problem, Index width) {
+  return width * problem.outputs() <= most_dense_coordinates && problem.outputs() <= 40;
+}
+
 bool is_cheap(const Problem& problem, double passes) {
   return passes <= usual_passes || passes * problem.pass_cost() <= negligible_cost;
 }
@@ -45,8 +50,7 @@ bool is_cheap(const Problem& problem, double passes) {
 bool suits_row_space(const Problem& problem) {
   const Shape& shape = problem.data->shape();
   if (problem.penalty.has_l1 || problem.data->local() == nullptr ||
-      shape.columns <= std::max<Index>(shape.rows, 100) ||
-      shape.rows * problem.outputs() >= most_dense_coordinates) {
+      shape.columns <= std::max<Index>(shape.rows, 100) || !fits_dense(problem, shape.rows + 1)) {
     return false;
   }
   // Products between rows drown small columns in large ones, which a weak penalty would notice.
@@ -77,7 +81,7 @@ Solution solve_on_all_columns(const Problem& problem, Vector theta, bool warm, c
                               Driver& driver) {
   const Shape& shape = problem.data->shape();
   const bool row_space = suits_row_space(problem);
-  if (!row_space && problem.size() > most_dense_coordinates)
+  if (!row_space && !fits_dense(problem, problem.width()))
     return solve_matrix_free(problem, std::move(theta), goal, driver);
 
   // Gradient passes may be done sooner than a factorization. They get as long as that would take.
@@ -85,7 +89,7 @@ Solution solve_on_all_columns(const Problem& problem, Vector theta, bool warm, c
   const double passes =
       row_space ? (rows * rows *
                    (rows / 15 + (shape.sparse ? 0 : static_cast<double>(shape.columns) / 28))) /
-                      problem.pass_cost() * (problem.spec.loss.name == "mse" ? 1 : 2)
+                      problem.pass_cost() * (problem.least_squares() ? 1 : 2)
                 : dense_passes(problem);
   if (problem.penalty.active() && !problem.loss->sharp() && !is_cheap(problem, passes)) {
     Solution solution = solve_matrix_free(problem, std::move(theta), goal, driver,
@@ -102,7 +106,7 @@ Solution solve_on_all_columns(const Problem& problem, Vector theta, bool warm, c
 
 Solution solve(const Problem& problem, Vector theta, bool warm, const Goal& goal, Driver& driver) {
   const bool too_wide =
-      problem.size() > most_dense_coordinates || !is_cheap(problem, 2 * dense_passes(problem));
+      !fits_dense(problem, problem.width()) || !is_cheap(problem, 2 * dense_passes(problem));
   if (problem.penalty.has_l1 && too_wide &&
       (!problem.loss->sharp() || problem.data->local() != nullptr)) {
     return solve_on_working_sets(problem, std::move(theta), goal, driver);

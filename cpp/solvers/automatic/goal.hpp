@@ -23,6 +23,7 @@ struct Goal {
 struct Solution {
   Vector theta;
   bool converged;
+  bool drifting = false;  // see Newton::drifting
 };
 
 // The most coordinates for which a square matrix is formed: 128 MB.

@@ -25,7 +25,7 @@ Newton::Newton(const Problem& problem, Driver& driver, double curvature)
       spread_(problem.spread()),
       plan_{.metric = Vector(problem.width()), .caution = 1e-2},
       sample_rows_(static_cast<double>(sample_size(problem.data->shape()))),
-      mean_score_(curvature * static_cast<double>(problem.width())) {
+      mean_scores_(problem.outputs(), curvature * static_cast<double>(problem.width())) {
   for (Index j = 0; j < problem.width(); ++j) plan_.metric[j] = spread_[j] > 0 ? 1 / spread_[j] : 0;
 }
 
@@ -34,7 +34,10 @@ Point Newton::evaluate(const Loss& loss, Vector theta, bool with_hessian) {
   const double share = sample_rows_ / static_cast<double>(shape.rows);
   const bool exact = share > 0.3;
   plan_.share = exact ? 1 : share;
-  plan_.chance_per_score = exact ? 1 : sample_rows_ / (shape.weight * mean_score_);
+  plan_.chance_per_score = mean_scores_;
+  for (double& value : plan_.chance_per_score)
+    value =
+        exact ? 1 : sample_rows_ / (shape.weight * static_cast<double>(problem_.outputs()) * value);
   Evaluation evaluation = problem_.data->evaluate(loss, problem_.centering, theta, Want::gradient,
                                                   with_hessian ? &plan_ : nullptr);
   pending_ = std::move(evaluation.hessian);
@@ -44,21 +47,42 @@ Point Newton::evaluate(const Loss& loss, Vector theta, bool with_hessian) {
 void Newton::adopt_hessian() {
   Symmetric& hessian = pending_.matrix;
   hessian.scale(1 / problem_.data->shape().weight);
-  double score = 0;
-  for (Index j = 0; j < problem_.size(); ++j)
-    score += hessian[j][j] * plan_.metric[j % problem_.width()];
-  mean_score_ = std::max(score, mean_score_ / 100);
-  const double floor = 1e-13 * mean_score_ / static_cast<double>(problem_.size());
+  for (Index k = 0, first = 0; k < problem_.outputs(); ++k, first += problem_.width()) {
+    double score = 0;
+    for (Index j = 0; j < problem_.width(); ++j)
+      score += hessian[first + j][first + j] * plan_.metric[j];
+    mean_scores_[k] = std::max(score, mean_scores_[k] / 100);
+  }
+  const double floor = 1e-13 * mean_curvature();
   for (Index j = 0; j < problem_.size(); ++j)
     hessian[j][j] += 2 * problem_.penalty.l2[j] + floor * spread_[j];
   model_.emplace(problem_, std::move(hessian));
+}
+
+double Newton::mean_curvature() const {
+  return simd::sum(mean_scores_.data(), problem_.outputs()) / static_cast<double>(problem_.size());
+}
+
+// The most that any one coefficient changes the predictions of the rows that have its column,
+// relative to the scale on which the loss changes.
+double Newton::largest_change(const Vector& direction) const {
+  double largest = 0;
+  for (Index j = 0; j < problem_.size(); ++j) {
+    const Index column = j % problem_.width();
+    const double zeros =
+        column < problem_.columns() ? problem_.moments->columns[column].zero_share : 0;
+    largest =
+        std::max(largest, direction[j] * direction[j] * spread_[j] / std::max(1 - zeros, 1e-16));
+  }
+  return std::sqrt(problem_.loss->of_residual() ? largest * mean_curvature() / point_.smooth
+                                                : largest);
 }
 
 // Whether a step is so short that it cannot do harm, and so needs no pass to check it.
 bool Newton::is_short(const Vector& direction, double allowance) const {
   double size = 0;
   for (Index j = 0; j < problem_.size(); ++j) size += spread_[j] * direction[j] * direction[j];
-  return size * mean_score_ / static_cast<double>(problem_.size()) <= 100 * allowance;
+  return size * mean_curvature() <= 100 * allowance;
 }
 
 bool Newton::minimize(const Loss& loss, Vector theta, const Target& target) {
@@ -66,6 +90,7 @@ bool Newton::minimize(const Loss& loss, Vector theta, const Target& target) {
   driver_.end_epoch(problem_, point_.theta, point_.loss);
   adopt_hessian();
   double last_gap = std::numeric_limits<double>::infinity();
+  int moving_steps = 0;
   Index age = 0;  // steps since the Hessian was estimated
   for (Index steps = 0;; ++steps) {
     theta_ = point_.theta;
@@ -74,7 +99,14 @@ bool Newton::minimize(const Loss& loss, Vector theta, const Target& target) {
     const double gap = step.decrease * (plan_.exact() && age == 0 ? 2 : 4);
     const bool enough = step.solved && gap <= target.required(point_);
     const bool slow = gap > last_gap / 10;
-    if (enough && (gap <= target.wanted(point_) || (age == 0 && gap > last_gap / 2))) {
+    // A column in a handful of rows hardly shows in the objective, but its coefficient matters.
+    const double change = enough && target.final && gap > 0 ? largest_change(step.direction) : 0;
+    moving_steps =
+        change > 0.02 && target.required(point_) < 1e-4 * point_.smooth ? moving_steps + 1 : 0;
+    drifting_ = moving_steps > 10 && !problem_.penalty.active() && !problem_.loss->of_residual();
+    const bool settled =
+        moving_steps == 0 && (gap <= target.wanted(point_) || (age == 0 && gap > last_gap / 2));
+    if (enough && (settled || moving_steps > 10)) {
       if (is_short(step.direction, target.required(point_)))
         simd::add_scaled(theta_, 1, step.direction);
       return true;
@@ -90,7 +122,7 @@ bool Newton::minimize(const Loss& loss, Vector theta, const Target& target) {
     const auto next = line_search(
         problem_, [&](Vector trial) { return evaluate(loss, std::move(trial), refresh); }, point_,
         step.direction, step.slope, Path::to_model_optimum, driver_);
-    const bool whole = next && next->length == 1;
+    const bool whole = next && next->length > 0.75;
     plan_.caution = whole ? plan_.caution / 5 : std::clamp(10 * plan_.caution, 0.03, 1.0);
     last_gap = whole ? gap : 0;
     if (!next &&

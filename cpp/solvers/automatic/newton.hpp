@@ -21,6 +21,7 @@ class Newton {
     std::function<double(const Point&)> wanted;
     std::function<double(const Point&)> required;
     Index most_steps;
+    bool final = true;  // whether the coefficients matter too, and not just the objective
   };
   // Returns whether the estimated gap fell to what is required.
   bool minimize(const Loss& loss, Vector theta, const Target& target);
@@ -29,9 +30,14 @@ class Newton {
   [[nodiscard]] const Point& point() const { return point_; }
   [[nodiscard]] const Vector& theta() const { return theta_; }
 
+  // Whether coefficients kept moving although the objective did not: its infimum is at infinity.
+  [[nodiscard]] bool drifting() const { return drifting_; }
+
  private:
   Point evaluate(const Loss& loss, Vector theta, bool with_hessian);
   void adopt_hessian();
+  [[nodiscard]] double mean_curvature() const;
+  [[nodiscard]] double largest_change(const Vector& direction) const;
   [[nodiscard]] bool is_short(const Vector& direction, double allowance) const;
 
   const Problem& problem_;
@@ -39,11 +45,12 @@ class Newton {
   Vector spread_;
   HessianPlan plan_;
   double sample_rows_;
-  double mean_score_;  // of the sampler's rows, as of the last Hessian
+  Vector mean_scores_;  // of the sampler's rows for each output, as of the last Hessian
   Hessian pending_;
   std::optional<QuadraticModel> model_;
   Point point_{};
   Vector theta_;
+  bool drifting_ = false;
 };
 
 }  // namespace gdcore

@@ -110,14 +110,14 @@ Solution solve_kinked(const Problem& problem, Start start, bool warm, const Goal
   const auto stage_gap = [&](const Point& point) {
     return std::max(0.05 * point.slack, goal.wanted(point.objective) / 2);
   };
-  const Newton::Target target{.wanted = stage_gap,
-                              .required =
-                                  [&](const Point& point) {
-                                    return std::max(stage_gap(point),
-                                                    goal.required(point.objective) / 2);
-                                  },
-                              .most_steps = 40};
+  Newton::Target target{.wanted = stage_gap,
+                        .required =
+                            [&](const Point& point) {
+                              return std::max(stage_gap(point), goal.required(point.objective) / 2);
+                            },
+                        .most_steps = 40};
   while (driver.running()) {
+    target.final = !smoothing.active();
     const bool reached = newton.minimize(smoothing.loss(), std::move(theta), target);
     const Point& point = newton.point();
     theta = newton.theta();
@@ -172,7 +172,7 @@ Solution solve_tall(const Problem& problem, Vector theta, bool warm, const Goal&
       {.wanted = [&](const Point& point) { return goal.wanted(point.objective); },
        .required = [&](const Point& point) { return goal.required(point.objective); },
        .most_steps = std::numeric_limits<Index>::max()});
-  return {.theta = newton.theta(), .converged = converged};
+  return {.theta = newton.theta(), .converged = converged, .drifting = newton.drifting()};
 }
 
 }  // namespace gdcore

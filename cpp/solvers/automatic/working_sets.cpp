@@ -90,7 +90,7 @@ Solution solve_on_working_sets(const Problem& problem, Vector theta, const Goal&
     for (Index k = 0; k < smaller.size(); ++k) start[k] = std::exchange(theta[coordinates[k]], 0);
 
     // While many columns wait outside, this set's optimum is not worth all its digits.
-    const bool rough = waiting > added / 2 && !sharp && problem.spec.loss.name != "mse";
+    const bool rough = waiting > added / 2 && !sharp && !problem.least_squares();
     Driver inner = unsupervised();
     Solution solution;
     if (sharp) {

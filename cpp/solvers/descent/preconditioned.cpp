@@ -27,7 +27,8 @@ Vector descend_preconditioned(const Descent& descent, Vector theta) {
     if (sharp) referee.observe(best.theta, best.objective, Referee::Progress::noisy);
     const double gap = moved ? lbfgs.gap() : 0;
     const bool stage_done = smoothing.active() && gap <= 0.02 * point.slack;
-    if (!smoothing.active() && gap <= margin * referee.allowance(point.objective)) {
+    if (!smoothing.active() &&
+        std::min(gap, 100 * lbfgs.expected_gain()) <= margin * referee.allowance(point.objective)) {
       referee.check(point.theta, point.objective);
     }
     if (!driver.running()) break;

@@ -58,19 +58,20 @@ void Referee::observe(const Vector& theta, double objective, Progress progress) 
   const Index window = std::max<Index>(4, seen / 4);
   const double gain_per_epoch = gain_over(window) / static_cast<double>(window);
   const bool stuck = gain_over(std::max<Index>(20, seen / 2)) <= 0;
-  // What a noisy loop may leave of the objective, even at an exact fit.
-  const double exact_enough = std::min(*tol_, 1e-6) * 1e-3 * baseline_.objective;
-
   if (optimum_ || objective <= allowance(0) || gain_per_epoch <= 100 * allowance(objective)) {
     check(theta, objective);
   }
-  if (!optimum_ || best_so_far_.empty() || progress == Progress::steady) return;
-  // The longer a loop has tried, the less it is held to, up to half a percent.
-  const double lenience = std::min(25 * static_cast<double>(seen), 5000.0);
-  const double near = std::max(std::min(lenience * *tol_, 0.005) * *optimum_, exact_enough);
-  const double plateau =
-      10 * allowance(objective) + 1e-8 * lenience * exact_enough * static_cast<double>(seen);
-  if (gain_per_epoch <= plateau && objective - *optimum_ <= near) {
+  if (best_so_far_.empty() || progress == Progress::steady) return;
+  // The longer a loop has tried, the less it is held to: up to half a percent of the optimum, or
+  // at an exact fit a billionth of the baseline.
+  const double lenience = std::min(static_cast<double>(seen) / 200, 1.0);
+  if (objective <= std::pow(lenience, 4) * 1e-3 * std::min(*tol_, 1e-6) * baseline_.objective &&
+      consult(theta)) {
+    driver_.finish(Outcome::converged);
+  }
+  if (!optimum_) return;
+  const double near = std::min(5000 * lenience * *tol_, 0.005) * *optimum_;
+  if (gain_per_epoch <= 10 * allowance(objective) && objective - *optimum_ <= near) {
     driver_.finish(Outcome::converged);
   } else if (stuck && progress == Progress::noise_floor) {
     driver_.finish(Outcome::stalled);

@@ -25,6 +25,7 @@ struct Upcoming {
 // Consecutive batches of an epoch, with each row's data gathered in the order of its visit.
 struct Stretch {
   const Loss& loss;
+  const ScalarLoss* scalar_loss;
   Rows rows;
   Index stride;
   const double* target;
@@ -45,7 +46,7 @@ struct Stretch {
 
   void respond(Range batch) const {
     const Index k = batch.first;
-    if (batch.count == 1 && loss.outputs() == 1) {
+    if (batch.count == 1 && scalar_loss != nullptr) {
       pull[k] = respond_to(k, prediction[k]);
       return;
     }
@@ -63,10 +64,10 @@ struct Stretch {
     prediction[k] = predicted;
     double change = 0;
     if (leverage == nullptr) {
-      change = loss.derivative(predicted, target[k]);
+      change = scalar_loss->derivative(predicted, target[k]);
     } else {
       const double before = remembered[k];
-      remembered[k] = loss.relaxed(predicted, target[k], leverage[k], before);
+      remembered[k] = scalar_loss->relaxed(predicted, target[k], leverage[k], before);
       change = remembered[k] - before;
     }
     return weight == nullptr ? change : weight[k] * change;

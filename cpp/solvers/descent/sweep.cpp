@@ -98,6 +98,7 @@ double Sweep::run_epoch(Vector& theta, double rate, Driver& driver) {
     draw_from(piece.end());
     gather(piece.count, rate);
     const Stretch stretch{.loss = loss,
+                          .scalar_loss = loss.scalar(),
                           .rows = {{0, piece.count}, order_.data(), 2 * stride_},
                           .stride = stride_,
                           .target = target_.data(),

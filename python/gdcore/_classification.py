@@ -1,0 +1,156 @@
+"""The classification estimator."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import ClassifierMixin
+
+from gdcore import _core
+from gdcore._checks import check_non_negative, unless_auto
+from gdcore._features import Features
+from gdcore._labels import class_weights, encode, require_classes
+from gdcore._linear_model import LinearModel, Output, Task
+from gdcore._numbers import Floats
+from gdcore._settings import DEFAULT_BATCH_SIZE, Objective
+
+
+class LogisticRegression(ClassifierMixin, LinearModel):  # type: ignore[misc]
+    """Logistic regression for two classes, and softmax regression for more.
+
+    With s the product of a row's sample weight and class weight, it minimizes
+
+        Σ s·(-log of the probability of the row's class) / Σ s  +  l1 · Σ|w|  +  l2 · Σ w²
+
+    where the penalties see the coefficients of the scaled columns.
+
+    Parameters
+    ----------
+    l1 : float
+        The strength of the L1 penalty. The intercept has none.
+    l2 : float or "auto"
+        The strength of the L2 penalty. "auto" is scikit-learn's `C=1`, or 0 if `l1` is set.
+    class_weight : dict, "balanced" or None
+        A weight for each label, or weights that give all classes the same total.
+    scale, fit_intercept, solver, batch_size, learning_rate, schedule, momentum, max_epochs, tol, \
+shuffle, early_stopping, n_iter_no_change, history, warm_start, random_state, n_threads, verbose
+        As for `LinearRegression`.
+
+    Attributes
+    ----------
+    classes_ : array of shape (n_classes,)
+        The labels that have any weight, sorted.
+    coef_ : array of shape (1, n_features) for two classes, else (n_classes, n_features)
+    intercept_ : array of shape (1,) or (n_classes,)
+    l2_ : float
+        The strength of the L2 penalty that was used.
+    converged_, n_iter_, history_, n_features_in_, feature_names_in_
+        As for `LinearRegression`.
+    """
+
+    classes_: NDArray[Any]
+
+    def __init__(
+        self,
+        *,
+        l1: float = 0.0,
+        l2: float | str = "auto",
+        class_weight: Mapping[Any, float] | str | None = None,
+        scale: str | None = "auto",
+        fit_intercept: bool = True,
+        solver: str = "auto",
+        batch_size: int = DEFAULT_BATCH_SIZE,
+        learning_rate: float | str = "auto",
+        schedule: str = "auto",
+        momentum: float | str = "auto",
+        max_epochs: int = 1000,
+        tol: float | None = 1e-6,
+        shuffle: bool = True,
+        early_stopping: bool | float = False,
+        n_iter_no_change: int = 10,
+        history: str = "epoch",
+        warm_start: bool = False,
+        random_state: Any = 0,
+        n_threads: int | None = None,
+        verbose: bool = False,
+    ) -> None:
+        self._keep_parameters(locals())
+
+    def decision_function(self, X: Any) -> Floats:
+        """Return the log-odds of the later of two classes, or else a score for each class."""
+        return self._apply(X, Output.SCORES)
+
+    def predict_proba(self, X: Any) -> Floats:
+        """Return each class's probability, in the order of `classes_`."""
+        return self._apply(X, Output.PROBABILITIES)
+
+    def predict_log_proba(self, X: Any) -> Floats:
+        """Return the logarithms of the probabilities, which stay finite where those reach 0."""
+        return self._apply(X, Output.LOG_PROBABILITIES)
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """Return the most probable label for each row."""
+        positions = _most_probable(self.decision_function(X))
+        return self.classes_.take(positions)
+
+    def _read_task(self, y: NDArray[Any], weights: Floats | None) -> Task:
+        classes, positions = encode(y)
+        require_classes(classes, positions)
+        by_class = None
+        if self.class_weight is not None:
+            totals = np.bincount(positions, weights).astype(float)
+            by_class = class_weights(self.class_weight, classes, totals)
+            weights = by_class.take(positions) * (1 if weights is None else weights)
+        if weights is not None and not (kept := np.bincount(positions, weights) > 0).all():
+            classes, positions = classes[kept], (np.maximum(kept.cumsum() - 1, 0))[positions]
+            by_class = None if by_class is None else by_class[kept]
+        if len(classes) < 2:
+            raise ValueError(
+                f"Classification needs at least 2 classes with weight above zero, but y has "
+                f"{'only one class' if len(classes) else 'none'}: {classes.tolist()}."
+            )
+        if self.warm_start and not np.array_equal(classes, getattr(self, "classes_", classes)):
+            raise ValueError(
+                f"warm_start needs the classes of the last fit, {self.classes_.tolist()}; got "
+                f"{classes.tolist()}."
+            )
+
+        l2 = unless_auto(check_non_negative, "l2", self.l2)
+        if l2 is None:
+            size = len(y) if weights is None else max(weights.sum(), np.count_nonzero(weights))
+            l2 = 0.0 if check_non_negative("l1", self.l1) else 0.5 / float(size)
+        binary = len(classes) == 2
+        objective = Objective("logistic" if binary else "softmax", len(classes), False, l2)
+        n_outputs = 1 if binary else len(classes)
+        return Task(positions.astype(np.float64), weights, objective, n_outputs, classes, by_class)
+
+    def _read_validation(self, y: NDArray[Any], task: Task) -> tuple[Floats, Floats | None]:
+        assert task.classes is not None
+        known = {label: position for position, label in enumerate(task.classes.tolist())}
+        classes, positions = encode(y, "y_val")
+        if unknown := [label for label in classes.tolist() if label not in known]:
+            raise ValueError(f"y_val has labels that y does not: {unknown}.")
+        positions = np.array([known[label] for label in classes.tolist()])[positions]
+        weights = None if task.class_weights is None else task.class_weights[positions]
+        return positions.astype(np.float64), weights
+
+    def _separates(self, features: Features, task: Task, raw: Floats, threads: int) -> bool:
+        if self.l1 or task.objective.l2:
+            return False
+        scores = _core.predict(features.matrix, raw[:, :-1], raw[:, -1], Output.SCORES, threads)
+        wrong = _most_probable(scores) != task.target
+        wrong |= scores == 0 if scores.ndim == 1 else np.ptp(scores, axis=1) == 0
+        return not (wrong if task.weights is None else wrong * task.weights).any()
+
+    def _fitted_attributes(self, raw: Floats, task: Task, delta: float) -> dict[str, Any]:
+        return {
+            "classes_": task.classes,
+            "coef_": raw[:, :-1].copy(),
+            "intercept_": raw[:, -1].copy(),
+            "l2_": task.objective.l2,
+        }
+
+
+def _most_probable(scores: Floats) -> NDArray[np.integer]:
+    return (scores > 0).view(np.int8) if scores.ndim == 1 else np.asarray(scores.argmax(axis=1))
