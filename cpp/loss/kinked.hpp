@@ -40,8 +40,23 @@ struct Kinked {
   }
 };
 
+// Moved so that its quadratic zone is centered on the corner, which keeps its optimum close.
 struct Smoothed : Kinked {
   Kinked original;
+  double offset = (kink.low + kink.high) / 2 * kink.softness;
+
+  template <class V>
+  [[nodiscard]] V value(V prediction, V target) const {
+    return Kinked::value(prediction + V(offset), target);
+  }
+  template <class V>
+  [[nodiscard]] V derivative(V prediction, V target) const {
+    return Kinked::derivative(prediction + V(offset), target);
+  }
+  template <class V>
+  [[nodiscard]] V curvature(V prediction, V target, V caution) const {
+    return Kinked::curvature(prediction + V(offset), target, caution);
+  }
 
   // The dual value of the original loss at this loss's derivative.
   template <class V>

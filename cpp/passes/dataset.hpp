@@ -26,6 +26,7 @@ struct Shape {
 struct HessianPlan {
   double share = 1;         // of the rows, as expected
   Vector chance_per_score;  // for each output
+  double chance_per_norm = 0;  // whatever the curvature, or a column with little of it could go unseen
   Vector metric;            // for the norms of rows
   double caution = 0;       // see Loss::curvature
 

@@ -7,7 +7,7 @@ namespace gdcore::simd {
 
 // The sum of term(position, part) over the vectors of an array.
 template <class Term>
-double sum_over(Index length, const Term& term) {
+[[gnu::flatten]] double sum_over(Index length, const Term& term) {
   Vec first(0.0);
   Vec second(0.0);
   for_vectors(length, [&](Index at, auto part) {
@@ -33,7 +33,7 @@ inline double dot(const Vector& a, const Vector& b) {
 }
 
 // target += factor * source
-inline void add_scaled(double* target, double factor, const double* source, Index length) {
+[[gnu::flatten]] inline void add_scaled(double* target, double factor, const double* source, Index length) {
   for_vectors(length, [=](Index at, auto part) {
     store(target + at, fma(Vec(factor), load(source + at, part), load(target + at, part)), part);
   });

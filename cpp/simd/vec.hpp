@@ -130,7 +130,7 @@ Vec load_weights(const double* weights, Index at, Part part) {
 
 // Calls body(position, Whole or Partial) for each vector of an array.
 template <class Body>
-[[gnu::always_inline]] inline void for_vectors(Index length, const Body& body) {
+[[gnu::always_inline, gnu::flatten]] inline void for_vectors(Index length, const Body& body) {
   Index at = 0;
   for (; at + lanes <= length; at += lanes) body(at, Whole{});
   if (at < length) body(at, Partial{length - at});

@@ -63,7 +63,8 @@ std::optional<Step> line_search(const Problem& problem,
   std::optional<Step> best;
   Trial low{.length = 0, .value = from.smooth, .slope = slope};
   std::optional<Trial> high;
-  double length = 1;
+  // No objective is negative, which limits how far a slope can be trusted.
+  double length = problem.least_squares() ? 1 : std::min(1.0, -4 * from.smooth / slope);
   for (int trial = 0; trial < most_trials && driver.running(); ++trial) {
     Point point = evaluate(move_along(problem, from.theta, direction, length, path));
     const Trial here{

@@ -34,6 +34,7 @@ Point Newton::evaluate(const Loss& loss, Vector theta, bool with_hessian) {
   const double share = sample_rows_ / static_cast<double>(shape.rows);
   const bool exact = share > 0.3;
   plan_.share = exact ? 1 : share;
+  plan_.chance_per_norm = exact ? 0 : 0.05 * sample_rows_ / (shape.weight * static_cast<double>(problem_.width()));
   plan_.chance_per_score = mean_scores_;
   for (double& value : plan_.chance_per_score)
     value =
@@ -118,7 +119,7 @@ bool Newton::minimize(const Loss& loss, Vector theta, const Target& target) {
     // Updates get about as many passes as a new Hessian would cost.
     const bool refresh = (problem_.pass_cost() * cost < 1e5 ||
                           ((slow || far) && static_cast<double>(age + 2) > cost));
-    if (refresh && slow && !far && age == 0) sample_rows_ *= 3;
+    if (refresh && slow && !far && age == 0 && last_gap > 0 && plan_.caution < 0.01) sample_rows_ *= 3;
     const auto next = line_search(
         problem_, [&](Vector trial) { return evaluate(loss, std::move(trial), refresh); }, point_,
         step.direction, step.slope, Path::to_model_optimum, driver_);

@@ -30,10 +30,10 @@ Start start_from_sample(const Problem& problem, Vector theta, const Goal& goal) 
   const double ridge =
       problem.loss->typical_curvature(goal.baseline.objective) / static_cast<double>(2 * count);
   const Vector spread = problem.spread();
-  for (Index j = 0; j < problem.size() && !problem.loss->sharp(); ++j) {
+  for (Index j = 0; j < problem.size(); ++j) {
     if (j % problem.width() != problem.columns()) smaller.penalty.l2[j] += ridge * spread[j];
-    smaller.penalty.has_l2 = true;
   }
+  smaller.penalty.has_l2 = true;
   Driver driver = unsupervised(60);
   // The sample's own error is about this large, so more digits would be wasted.
   const double noise = static_cast<double>(problem.size()) / static_cast<double>(count);
@@ -48,10 +48,8 @@ std::optional<Solution> solve_near_kink(const Problem& problem, const Loss& smoo
                                         const Point& point, double reach, const Goal& goal,
                                         Driver& driver) {
   const Kink zone = *smoothed.kink();
-  const double margin = reach * (zone.high - zone.low) * zone.softness;
-  const auto near = problem.data->rows_with_residual(
-      problem.centering, point.theta, zone.low * zone.softness - margin,
-      zone.high * zone.softness + margin, static_cast<Index>(8 * (1 + reach)) * few_rows(problem));
+  const double most = (1 + 2 * reach) * (zone.high - zone.low) * zone.softness / 2;
+  const auto near = problem.data->rows_with_residual(problem.centering, point.theta, -most, most, static_cast<Index>(8 * (1 + reach)) * few_rows(problem));
   if (!near || near->shape().rows == 0) return std::nullopt;
   Problem part = problem;
   part.data = near.get();
@@ -95,11 +93,12 @@ Solution solve_kinked(const Problem& problem, Start start, bool warm, const Goal
     return 2 * data.residual_quantile(problem.centering, theta, Residual::absolute_value, share) /
            (kink.high - kink.low);
   };
+  const double tail = std::min(-kink.low, kink.high) / (kink.high - kink.low);
   Smoothing smoothing(problem.loss, start.mean_loss);
   if (problem.loss->sharp() || !warm) {
     const double usual = 1 / problem.loss->typical_curvature(start.mean_loss);
     smoothing.set_softness(
-        std::max(softness_for(start.sample || warm ? 0.25 : 0.6, measured, start.theta),
+        std::max(softness_for((start.sample || warm ? 0.5 : 1.2) * std::min(tail * 2, 0.5), measured, start.theta),
                  problem.loss->sharp() ? usual / 100 : 0));
   } else {
     smoothing.set_softness(0);
@@ -126,8 +125,7 @@ Solution solve_kinked(const Problem& problem, Start start, bool warm, const Goal
     // Rows spread evenly over the zone leave this much slack each.
     const double width = kink.high - kink.low;
     const double in_zone =
-        point.slack /
-        (smoothing.softness() * (std::pow(kink.high, 3) - std::pow(kink.low, 3)) / (6 * width));
+        point.slack / (smoothing.softness() * width * width / 24);
     const bool small_slack = point.slack <= goal.wanted(point.objective) / 2;
     if (small_slack && !problem.penalty.has_l1) return {.theta = point.theta, .converged = true};
     if ((in_zone <= 2 * zone_share || small_slack) && smoothing.softness() > 8 * kink.softness) {
