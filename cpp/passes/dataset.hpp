@@ -26,9 +26,10 @@ struct Shape {
 struct HessianPlan {
   double share = 1;         // of the rows, as expected
   Vector chance_per_score;  // for each output
-  double chance_per_norm = 0;  // whatever the curvature, or a column with little of it could go unseen
-  Vector metric;            // for the norms of rows
-  double caution = 0;       // see Loss::curvature
+  double chance_per_norm =
+      0;               // whatever the curvature, or a column with little of it could go unseen
+  Vector metric;       // for the norms of rows
+  double caution = 0;  // see Loss::curvature
 
   [[nodiscard]] bool exact() const { return share >= 1; }
 };
@@ -105,11 +106,11 @@ class Dataset {
   [[nodiscard]] virtual std::shared_ptr<Table> sample_rows(Index count, const Loss& loss,
                                                            const Centering& centering,
                                                            const Vector& intercepts) const = 0;
-  // The rows of positive weight with low ≤ prediction − y ≤ high, or null if there are over `most`.
-  [[nodiscard]] virtual std::shared_ptr<Table> rows_with_residual(const Centering& centering,
-                                                                  const Vector& theta, double low,
-                                                                  double high,
-                                                                  Index most) const = 0;
+  // The rows of positive weight whose residual comes within `distance` of zero somewhere between
+  // these models, or null if there are over `most`.
+  [[nodiscard]] virtual std::shared_ptr<Table> rows_near_fit(const Centering& centering,
+                                                             const std::vector<Vector>& thetas,
+                                                             double distance, Index most) const = 0;
   [[nodiscard]] virtual std::shared_ptr<Table> take_columns(const Indices& columns) const = 0;
 
   // Null if the rows are not all in this process.

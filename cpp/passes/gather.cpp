@@ -1,4 +1,5 @@
 // Bounded copies of some rows or columns, for solvers to work on in cache.
+#include "passes/predict.hpp"
 #include "passes/table.hpp"
 #include "runtime/random.hpp"
 
@@ -90,19 +91,34 @@ std::shared_ptr<Table> Table::sample_rows(Index count, const Loss& loss, const C
                                  context_);
 }
 
-std::shared_ptr<Table> Table::rows_with_residual(const Centering& centering, const Vector& theta,
-                                                 double low, double high, Index most) const {
-  const Vector predictions = multiply(centering, theta);
-  Indices rows;
-  for (Index i = 0; i < shape_.rows; ++i) {
-    const double residual = predictions[i] - (target()[i] - centering.target);
-    // One test for both ends, whose outcome is seldom in doubt.
-    if (simd::min(residual - low, high - residual) < 0) continue;
-    if (weights() != nullptr && weights()[i] == 0) continue;
-    if (std::ssize(rows) == most) return nullptr;
-    rows.push_back(i);
-  }
-  return take_rows(rows);
+std::shared_ptr<Table> Table::rows_near_fit(const Centering& centering,
+                                            const std::vector<Vector>& thetas, double distance,
+                                            Index most) const {
+  Vector all;
+  for (const Vector& theta : thetas) all.insert(all.end(), theta.begin(), theta.end());
+  const Predictor predictor(*matrix_, centering, all);
+  const Drawn near =
+      parallel_sum(context_, row_chunks(*matrix_, predictor.outputs()), [&](Range chunk) {
+        const Index stride = std::min(matrix_->block_rows(), chunk.count);
+        Vector prediction(predictor.outputs() * stride);
+        Drawn part;
+        for_pieces(chunk, stride, [&](Range block) {
+          predictor(block, prediction.data(), stride);
+          for (Index k = 0, i = block.first; k < block.count; ++k, ++i) {
+            double low = prediction[k];
+            double high = low;
+            for (Index at = k + stride; at < std::ssize(prediction); at += stride) {
+              low = simd::min(low, prediction[at]);
+              high = simd::max(high, prediction[at]);
+            }
+            const double y = target()[i] - centering.target;
+            if (simd::max(low - y, y - high) <= distance && (!weights_ || weights()[i] > 0))
+              part.rows.push_back(i);
+          }
+        });
+        return part;
+      });
+  return std::ssize(near.rows) > most ? nullptr : take_rows(near.rows);
 }
 
 }  // namespace gdcore

@@ -46,7 +46,8 @@ Index HessianSampler::draw(Range block, const LossRows& rows) {
   }
   // The curvatures of each output with itself come first.
   simd::for_vectors(block.count, [&](Index at, auto part) {
-    simd::store(&boost_[at], plan_.chance_per_norm * simd::load_weights(rows.weight, at, part), part);
+    simd::store(&boost_[at], plan_.chance_per_norm * simd::load_weights(rows.weight, at, part),
+                part);
   });
   for (Index k = 0; k < loss_.outputs(); ++k) {
     simd::add_scaled(boost_.data(), plan_.chance_per_score[k], &curvature_[k * rows.stride],

@@ -31,9 +31,9 @@ class Table final : public Dataset {
   [[nodiscard]] std::shared_ptr<Table> sample_rows(Index count, const Loss& loss,
                                                    const Centering& centering,
                                                    const Vector& intercepts) const override;
-  [[nodiscard]] std::shared_ptr<Table> rows_with_residual(const Centering& centering,
-                                                          const Vector& theta, double low,
-                                                          double high, Index most) const override;
+  [[nodiscard]] std::shared_ptr<Table> rows_near_fit(const Centering& centering,
+                                                     const std::vector<Vector>& thetas,
+                                                     double distance, Index most) const override;
   [[nodiscard]] std::shared_ptr<Table> take_columns(const Indices& columns) const override;
   [[nodiscard]] const Table* local() const override { return this; }
 

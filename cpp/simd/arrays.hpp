@@ -33,7 +33,8 @@ inline double dot(const Vector& a, const Vector& b) {
 }
 
 // target += factor * source
-[[gnu::flatten]] inline void add_scaled(double* target, double factor, const double* source, Index length) {
+[[gnu::flatten]] inline void add_scaled(double* target, double factor, const double* source,
+                                        Index length) {
   for_vectors(length, [=](Index at, auto part) {
     store(target + at, fma(Vec(factor), load(source + at, part), load(target + at, part)), part);
   });

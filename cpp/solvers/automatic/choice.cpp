@@ -91,7 +91,8 @@ Solution solve_on_all_columns(const Problem& problem, Vector theta, bool warm, c
                    (rows / 15 + (shape.sparse ? 0 : static_cast<double>(shape.columns) / 28))) /
                       problem.pass_cost() * (problem.least_squares() ? 1 : 2)
                 : dense_passes(problem);
-  if (problem.penalty.active() && !problem.loss->sharp() && !is_cheap(problem, row_space ? passes / 2 : passes)) {
+  if (problem.penalty.active() && !problem.loss->sharp() &&
+      !is_cheap(problem, row_space ? passes / 2 : passes)) {
     Solution solution = solve_matrix_free(problem, std::move(theta), goal, driver,
                                           static_cast<Index>(std::min(passes, 300.0)));
     if (solution.converged || !driver.running()) return solution;

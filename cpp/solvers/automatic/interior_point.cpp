@@ -255,6 +255,8 @@ KinkedSolution solve_interior_point(const Problem& problem, const Table& table,
   KinkedSolution best{{.theta = method.theta(), .converged = false}, method.pull()};
   double best_gap = std::numeric_limits<double>::infinity();
   double loss = method.loss();
+  const double first_objective =
+      loss + problem.penalty.value(method.theta()) + 1e6 * required(loss);
   for (int iteration = 0, failures = 0; iteration < 200 && failures < 3; ++iteration) {
     const double objective = loss + problem.penalty.value(method.theta());
     if (objective == 0 && std::ranges::all_of(linear, [](double value) { return value == 0; })) {
@@ -267,7 +269,7 @@ KinkedSolution solve_interior_point(const Problem& problem, const Table& table,
     // An imbalance costs about itself times the distance that is left, for which the objective is
     // a generous bound.
     if (gap <= 1e3 * required(objective)) gap += method.imbalance() * objective;
-    if (!std::isfinite(gap)) break;
+    if (!std::isfinite(gap) || loss > 1e8 * first_objective) break;  // unbounded, for lack of rows
     if (gap <= required(objective) ? gap < best_gap : !best.converged) {
       best.converged = gap <= required(objective);
       best.theta = best.converged

@@ -19,11 +19,11 @@ double Newton::refresh_cost(const Problem& problem, double rows) {
   return (gram + size * size * (size / 60 + 20)) / problem.pass_cost();
 }
 
-Newton::Newton(const Problem& problem, Driver& driver, double curvature)
+Newton::Newton(const Problem& problem, Driver& driver, double curvature, double caution)
     : problem_(problem),
       driver_(driver),
       spread_(problem.spread()),
-      plan_{.metric = Vector(problem.width()), .caution = 1e-2},
+      plan_{.metric = Vector(problem.width()), .caution = caution},
       sample_rows_(static_cast<double>(sample_size(problem.data->shape()))),
       mean_scores_(problem.outputs(), curvature * static_cast<double>(problem.width())) {
   for (Index j = 0; j < problem.width(); ++j) plan_.metric[j] = spread_[j] > 0 ? 1 / spread_[j] : 0;
@@ -34,7 +34,8 @@ Point Newton::evaluate(const Loss& loss, Vector theta, bool with_hessian) {
   const double share = sample_rows_ / static_cast<double>(shape.rows);
   const bool exact = share > 0.3;
   plan_.share = exact ? 1 : share;
-  plan_.chance_per_norm = exact ? 0 : 0.05 * sample_rows_ / (shape.weight * static_cast<double>(problem_.width()));
+  plan_.chance_per_norm =
+      exact ? 0 : 0.05 * sample_rows_ / (shape.weight * static_cast<double>(problem_.width()));
   plan_.chance_per_score = mean_scores_;
   for (double& value : plan_.chance_per_score)
     value =
@@ -42,6 +43,7 @@ Point Newton::evaluate(const Loss& loss, Vector theta, bool with_hessian) {
   Evaluation evaluation = problem_.data->evaluate(loss, problem_.centering, theta, Want::gradient,
                                                   with_hessian ? &plan_ : nullptr);
   pending_ = std::move(evaluation.hessian);
+  if (with_hessian) hessian_caution_ = plan_.caution;
   return problem_.point_from(std::move(theta), std::move(evaluation));
 }
 
@@ -57,6 +59,7 @@ void Newton::adopt_hessian() {
   const double floor = 1e-13 * mean_curvature();
   for (Index j = 0; j < problem_.size(); ++j)
     hessian[j][j] += 2 * problem_.penalty.l2[j] + floor * spread_[j];
+  hessian_epoch_ = driver_.epochs();
   model_.emplace(problem_, std::move(hessian));
 }
 
@@ -79,6 +82,17 @@ double Newton::largest_change(const Vector& direction) const {
                                                 : largest);
 }
 
+std::vector<Vector> Newton::neighbours(double distance) const {
+  const double length =
+      distance * std::sqrt(mean_curvature() / static_cast<double>(problem_.size()));
+  std::vector<Vector> thetas;
+  for (const Vector& direction : model_->uncertain_directions(2)) {
+    for (const double sign : {-1, 1})
+      simd::add_scaled(thetas.emplace_back(point_.theta), sign * length, direction);
+  }
+  return thetas;
+}
+
 // Whether a step is so short that it cannot do harm, and so needs no pass to check it.
 bool Newton::is_short(const Vector& direction, double allowance) const {
   double size = 0;
@@ -86,62 +100,89 @@ bool Newton::is_short(const Vector& direction, double allowance) const {
   return size * mean_curvature() <= 100 * allowance;
 }
 
-bool Newton::minimize(const Loss& loss, Vector theta, const Target& target) {
+// Rows are drawn by the size of their columns, so a rare combination of common columns, such as the
+// level that a one-hot encoding leaves out, can be missed. Only many more rows will show it.
+void Newton::distrust_sample() {
+  const auto rows = static_cast<double>(problem_.data->shape().rows);
+  sample_rows_ = refresh_cost(problem_, rows) < 12 ? rows : 6 * sample_rows_;
+}
+
+void Newton::restart(const Loss& loss, Vector theta) {
   point_ = evaluate(loss, std::move(theta), true);
   driver_.end_epoch(problem_, point_.theta, point_.loss);
   adopt_hessian();
-  double last_gap = std::numeric_limits<double>::infinity();
+}
+
+// Updates get about as many passes as a new Hessian would cost.
+bool Newton::refresh_pays(bool going_badly) const {
+  const double cost = refresh_cost(problem_, sample_rows_);
+  const auto passes = static_cast<double>(driver_.epochs() - hessian_epoch_);
+  return problem_.pass_cost() * cost < 1e5 || (going_badly && passes + 2 > cost);
+}
+
+bool Newton::advance(const Loss& loss, const QuadraticStep& step, double gap, bool enough) {
+  const bool fresh = hessian_epoch_ == driver_.epochs();
+  const bool far = gap > 0.05 * point_.smooth;
+  const bool slow = gap > last_gap_ / 10;
+  const bool refresh = refresh_pays(slow || far);
+  // Near the optimum, a fresh Hessian that does not work has too few rows.
+  const bool noisy = !far && last_gap_ > 0 && plan_.caution < 0.01;
+  if (refresh && fresh && slow && noisy) sample_rows_ *= 3;
+  const bool was_exact = plan_.exact();
+  auto next = line_search(
+      problem_, [&](Vector trial) { return evaluate(loss, std::move(trial), refresh); }, point_,
+      step.direction, step.slope, Path::to_model_optimum, driver_);
+  const double length = next ? next->length : 0;
+  const bool hopeless = fresh && was_exact && plan_.caution == 1;
+  plan_.caution = length > 0.75 ? plan_.caution / 5 : std::clamp(10 * plan_.caution, 0.03, 1.0);
+  last_gap_ = length > 0.75 ? gap : 0;
+  if (!next && (enough || hopeless || !driver_.running())) return false;
+
+  if (length < 0.03 && driver_.running()) {
+    if (fresh && !was_exact) distrust_sample();
+    restart(loss, next ? std::move(next->point.theta) : std::move(point_.theta));
+    return true;
+  }
+  if (refresh) {
+    adopt_hessian();
+  } else {
+    model_->learn(point_, next->point);
+  }
+  point_ = std::move(next->point);
+  return true;
+}
+
+bool Newton::minimize(const Loss& loss, Vector theta, const Target& target) {
+  restart(loss, std::move(theta));
+  last_gap_ = std::numeric_limits<double>::infinity();
   int moving_steps = 0;
-  Index age = 0;  // steps since the Hessian was estimated
   for (Index steps = 0;; ++steps) {
     theta_ = point_.theta;
+    const bool fresh = hessian_epoch_ == driver_.epochs();
     const QuadraticStep step = model_->minimize(point_.gradient, point_.theta);
-    // An estimated Hessian may overstate the curvature, and so understate the gap.
-    const double gap = step.decrease * (plan_.exact() && age == 0 ? 2 : 4);
+    if (!plan_.exact() && step.decrease > 10 * point_.smooth && driver_.running()) {
+      distrust_sample();
+      restart(loss, theta_);
+      continue;
+    }
+    // An estimated or cautious Hessian may overstate the curvature, and so understate the gap.
+    const double gap = step.decrease * (plan_.exact() && fresh ? 2 : 4) *
+                       (target.final && loss.kink() ? 1 + 30 * hessian_caution_ : 1);
     const bool enough = step.solved && gap <= target.required(point_);
-    const bool slow = gap > last_gap / 10;
     // A column in a handful of rows hardly shows in the objective, but its coefficient matters.
-    const double change = enough && target.final && gap > 0 ? largest_change(step.direction) : 0;
-    moving_steps =
-        change > 0.02 && target.required(point_) < 1e-4 * point_.smooth ? moving_steps + 1 : 0;
-    drifting_ = moving_steps > 10 && !problem_.penalty.active() && !problem_.loss->of_residual();
+    const bool precise = enough && gap > 0 && target.final && point_.slack == 0 &&
+                         target.required(point_) < 1e-4 * point_.smooth;
+    moving_steps = precise && largest_change(step.direction) > 0.02 ? moving_steps + 1 : 0;
+    drifting_ = moving_steps > 10 && !problem_.penalty.active() && !loss.of_residual();
     const bool settled =
-        moving_steps == 0 && (gap <= target.wanted(point_) || (age == 0 && gap > last_gap / 2));
-    if (enough && (settled || moving_steps > 10)) {
+        gap <= target.wanted(point_) || (fresh && last_gap_ > 0 && gap > last_gap_ / 2);
+    if (enough && (moving_steps == 0 ? settled : moving_steps > 10)) {
       if (is_short(step.direction, target.required(point_)))
         simd::add_scaled(theta_, 1, step.direction);
       return true;
     }
-    if (steps == target.most_steps || !driver_.running()) return enough;
-
-    const double cost = refresh_cost(problem_, sample_rows_);
-    const bool far = gap > 0.05 * point_.smooth;
-    // Updates get about as many passes as a new Hessian would cost.
-    const bool refresh = (problem_.pass_cost() * cost < 1e5 ||
-                          ((slow || far) && static_cast<double>(age + 2) > cost));
-    if (refresh && slow && !far && age == 0 && last_gap > 0 && plan_.caution < 0.01) sample_rows_ *= 3;
-    const auto next = line_search(
-        problem_, [&](Vector trial) { return evaluate(loss, std::move(trial), refresh); }, point_,
-        step.direction, step.slope, Path::to_model_optimum, driver_);
-    const bool whole = next && next->length > 0.75;
-    plan_.caution = whole ? plan_.caution / 5 : std::clamp(10 * plan_.caution, 0.03, 1.0);
-    last_gap = whole ? gap : 0;
-    if (!next &&
-        (enough || !driver_.running() || (age == 0 && plan_.exact() && plan_.caution == 1)))
+    if (steps >= target.most_steps || !driver_.running() || !advance(loss, step, gap, enough))
       return enough;
-    if (!next) {
-      sample_rows_ *= 3;
-      point_ = evaluate(loss, std::move(point_.theta), true);
-      driver_.end_epoch(problem_, point_.theta, point_.loss);
-    }
-    if (refresh || !next) {
-      adopt_hessian();
-      age = 0;
-    } else {
-      model_->learn(point_, next->point);
-      ++age;
-    }
-    if (next) point_ = next->point;
   }
 }
 

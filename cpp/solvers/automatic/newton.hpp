@@ -9,8 +9,8 @@ namespace gdcore {
 
 class Newton {
  public:
-  // `curvature` is a guess at the rows' mean.
-  Newton(const Problem& problem, Driver& driver, double curvature);
+  // `curvature` is a guess at the rows' mean. `caution` is that of Loss::curvature, to start with.
+  Newton(const Problem& problem, Driver& driver, double curvature, double caution);
 
   // How many rows estimate a Hessian well enough.
   static Index sample_size(const Shape& shape);
@@ -30,12 +30,21 @@ class Newton {
   [[nodiscard]] const Point& point() const { return point_; }
   [[nodiscard]] const Vector& theta() const { return theta_; }
 
+  // Models around the point that move a typical row's prediction by `distance`, and by more where
+  // the data pins it down less.
+  [[nodiscard]] std::vector<Vector> neighbours(double distance) const;
+
   // Whether coefficients kept moving although the objective did not: its infimum is at infinity.
   [[nodiscard]] bool drifting() const { return drifting_; }
 
  private:
   Point evaluate(const Loss& loss, Vector theta, bool with_hessian);
   void adopt_hessian();
+  void restart(const Loss& loss, Vector theta);
+  void distrust_sample();
+  [[nodiscard]] bool refresh_pays(bool going_badly) const;
+  // Takes a step and keeps the Hessian current. Returns false if there is no way on.
+  bool advance(const Loss& loss, const QuadraticStep& step, double gap, bool enough);
   [[nodiscard]] double mean_curvature() const;
   [[nodiscard]] double largest_change(const Vector& direction) const;
   [[nodiscard]] bool is_short(const Vector& direction, double allowance) const;
@@ -48,6 +57,9 @@ class Newton {
   Vector mean_scores_;  // of the sampler's rows for each output, as of the last Hessian
   Hessian pending_;
   std::optional<QuadraticModel> model_;
+  Index hessian_epoch_ = 0;
+  double hessian_caution_ = 0;
+  double last_gap_ = 0;  // before the last step, or zero if that had to be shortened
   Point point_{};
   Vector theta_;
   bool drifting_ = false;

@@ -1,5 +1,7 @@
 #include "solvers/automatic/quadratic.hpp"
 
+#include "runtime/random.hpp"
+
 namespace gdcore {
 namespace {
 
@@ -132,6 +134,18 @@ QuadraticModel::QuadraticModel(const Problem& problem, Symmetric hessian)
   } else {
     factor_ = damped_factor(problem, hessian_, problem.free_coordinates());
   }
+}
+
+std::vector<Vector> QuadraticModel::uncertain_directions(Index count) const {
+  const Cholesky factor =
+      factor_ ? *factor_ : damped_factor(problem_, hessian_, problem_.free_coordinates());
+  std::vector<Vector> directions;
+  for (Index k = 0; k < count; ++k) {
+    Vector signs(factor.size());
+    for (Index j = 0; j < factor.size(); ++j) signs[j] = random_share(5 + k, j) < 0.5 ? -1 : 1;
+    directions.push_back(factor.back_substitute(std::move(signs), problem_.size()));
+  }
+  return directions;
 }
 
 void QuadraticModel::learn(const Point& from, const Point& to) {

@@ -21,6 +21,9 @@ class QuadraticModel {
   // Over the problem's free coordinates.
   [[nodiscard]] QuadraticStep minimize(const Vector& gradient, const Vector& theta) const;
 
+  // Random directions whose covariance is the inverse of H: long where it knows least.
+  [[nodiscard]] std::vector<Vector> uncertain_directions(Index count) const;
+
   // A BFGS update.
   void learn(const Point& from, const Point& to);
 

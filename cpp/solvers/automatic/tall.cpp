@@ -10,8 +10,13 @@
 namespace gdcore {
 namespace {
 
-// As many rows as the interior point method should be given.
-Index few_rows(const Problem& problem) { return std::max<Index>(24 * problem.width(), 800); }
+// As many rows as the interior point method should be given: about four passes' worth.
+Index few_rows(const Problem& problem) {
+  const Shape& shape = problem.data->shape();
+  const auto affordable =
+      static_cast<Index>(problem.pass_cost() / (4 * (shape.gram_row_cost + 250)));
+  return std::max({24 * problem.width(), affordable, Index{800}});
+}
 
 struct Start {
   Vector theta;
@@ -42,18 +47,18 @@ Start start_from_sample(const Problem& problem, Vector theta, const Goal& goal) 
   return {.theta = std::move(theta), .mean_loss = mean_loss, .sample = sample};
 }
 
-// Replacing the loss of the rows outside a zone by its tangent gives a lower bound on the
-// objective, so the gap of that smaller problem's solution is known after one more pass.
-std::optional<Solution> solve_near_kink(const Problem& problem, const Loss& smoothed,
-                                        const Point& point, double reach, const Goal& goal,
-                                        Driver& driver) {
-  const Kink zone = *smoothed.kink();
-  const double most = (1 + 2 * reach) * (zone.high - zone.low) * zone.softness / 2;
-  const auto near = problem.data->rows_with_residual(problem.centering, point.theta, -most, most, static_cast<Index>(8 * (1 + reach)) * few_rows(problem));
-  if (!near || near->shape().rows == 0) return std::nullopt;
+struct Attempt {
+  Vector theta;
+  bool optimal;
+};
+
+// Replacing the loss of the other rows by its tangent gives a lower bound on the objective, so the
+// gap of that smaller problem's solution is known after one more pass.
+Attempt solve_on_rows(const Problem& problem, const Table& near, const Loss& smoothed,
+                      const Point& point, const Goal& goal, Driver& driver) {
   Problem part = problem;
-  part.data = near.get();
-  const double share = near->shape().weight / problem.data->shape().weight;
+  part.data = &near;
+  const double share = near.shape().weight / problem.data->shape().weight;
   const auto loss_gradient = [&](const Point& at) {
     Vector gradient = at.gradient;
     problem.penalty.add_l2_gradient(at.theta, gradient, -1);
@@ -63,23 +68,42 @@ std::optional<Solution> solve_near_kink(const Problem& problem, const Loss& smoo
   Vector linear = loss_gradient(point);
   simd::add_scaled(linear, -share, loss_gradient(part_before));
 
-  Driver inner = unsupervised(60);
+  Driver inner = unsupervised(40);
   const double wanted = goal.baseline.allowance(
       std::clamp(goal.aim, 1e-15, problem.penalty.has_l1 ? 1e-13 : 1e-10), point.objective);
+  const double required = goal.required(point.objective) / 2;
   Solution solution = solve_interior_point(
-      problem, *near, linear, point.theta, [&](double) { return wanted; },
-      [&](double) { return goal.required(point.objective) / 4; }, inner);
-  if (!solution.converged) return std::nullopt;
+      problem, near, linear, point.theta, [&](double) { return wanted; },
+      [&](double) { return required; }, inner);
+  if (!solution.converged) return {.theta = std::move(solution.theta), .optimal = false};
   const Point after = problem.evaluate(solution.theta, Want::value);
-  driver.end_epoch(problem, after.theta, after.loss);
   const double bound = point.loss +
                        share * (part.evaluate(after.theta, Want::value).loss - part_before.loss) +
                        simd::dot(linear, simd::difference(after.theta, point.theta));
-  const double allowed =
-      std::max(std::min(goal.wanted(after.objective), goal.required(after.objective) / 2),
-               1e-14 * after.objective);
-  if (after.loss - bound > allowed) return std::nullopt;
-  return solution;
+  const bool optimal =
+      after.loss - bound <=
+      std::max(std::min(goal.wanted(after.objective), required), 1e-14 * after.objective);
+  const Point& kept = optimal ? after : point;
+  driver.end_epoch(problem, kept.theta, kept.loss);
+  return {.theta = std::move(solution.theta), .optimal = optimal};
+}
+
+// Rows that an attempt has moved across the kink join the next.
+std::optional<Vector> solve_near_kink(const Problem& problem, const Loss& smoothed,
+                                      const Newton& newton, Index most_rows, const Goal& goal,
+                                      Driver& driver) {
+  const Kink zone = *smoothed.kink();
+  const Point& point = newton.point();
+  const double distance = (zone.high - zone.low) * zone.softness / 2;
+  std::vector<Vector> tried = newton.neighbours(1.5 * distance);
+  for (int attempts = 0; attempts < 4 && driver.running(); ++attempts) {
+    const auto near = problem.data->rows_near_fit(problem.centering, tried, distance, most_rows);
+    if (!near || near->shape().rows == 0) break;
+    Attempt attempt = solve_on_rows(problem, *near, smoothed, point, goal, driver);
+    if (attempt.optimal) return std::move(attempt.theta);
+    tried.push_back(std::move(attempt.theta));
+  }
+  return std::nullopt;
 }
 
 Solution solve_kinked(const Problem& problem, Start start, bool warm, const Goal& goal,
@@ -98,13 +122,15 @@ Solution solve_kinked(const Problem& problem, Start start, bool warm, const Goal
   if (problem.loss->sharp() || !warm) {
     const double usual = 1 / problem.loss->typical_curvature(start.mean_loss);
     smoothing.set_softness(
-        std::max(softness_for((start.sample || warm ? 0.5 : 1.2) * std::min(tail * 2, 0.5), measured, start.theta),
+        std::max(softness_for((start.sample || warm ? 0.5 : 1.2) * std::min(tail * 2, 0.5),
+                              measured, start.theta),
                  problem.loss->sharp() ? usual / 100 : 0));
   } else {
     smoothing.set_softness(0);
   }
 
-  Newton newton(problem, driver, smoothing.loss().typical_curvature(start.mean_loss));
+  Newton newton(problem, driver, smoothing.loss().typical_curvature(start.mean_loss),
+                start.sample || warm ? 0.01 : 0.5);
   Vector theta = std::move(start.theta);
   const auto stage_gap = [&](const Point& point) {
     return std::max(0.05 * point.slack, goal.wanted(point.objective) / 2);
@@ -115,24 +141,30 @@ Solution solve_kinked(const Problem& problem, Start start, bool warm, const Goal
                               return std::max(stage_gap(point), goal.required(point.objective) / 2);
                             },
                         .most_steps = 40};
-  while (driver.running()) {
-    target.final = !smoothing.active();
+  double last_slack = std::numeric_limits<double>::infinity();
+  // The interior point method on all rows never fails, so this gets no longer than that would take.
+  const Shape& shape = problem.data->shape();
+  const double patience = problem.data->local() == nullptr
+                              ? HUGE_VAL
+                              : static_cast<double>(driver.epochs()) + 20 +
+                                    3 * (shape.gram_row_cost + 250) / shape.row_cost;
+  while (driver.running() && static_cast<double>(driver.epochs()) < patience) {
+    target.final = !smoothing.active() || last_slack <= 30 * goal.required(start.mean_loss);
     const bool reached = newton.minimize(smoothing.loss(), std::move(theta), target);
     const Point& point = newton.point();
     theta = newton.theta();
+    last_slack = point.slack;
     if (!reached) break;
     if (!smoothing.active()) return {.theta = std::move(theta), .converged = true};
     // Rows spread evenly over the zone leave this much slack each.
     const double width = kink.high - kink.low;
-    const double in_zone =
-        point.slack / (smoothing.softness() * width * width / 24);
-    const bool small_slack = point.slack <= goal.wanted(point.objective) / 2;
+    const double in_zone = point.slack / (smoothing.softness() * width * width / 24);
+    const bool small_slack = target.final && point.slack <= goal.wanted(point.objective) / 2;
     if (small_slack && !problem.penalty.has_l1) return {.theta = point.theta, .converged = true};
     if ((in_zone <= 2 * zone_share || small_slack) && smoothing.softness() > 8 * kink.softness) {
-      for (const double reach : {0.5, 3.0}) {
-        if (auto solution = solve_near_kink(problem, smoothing.loss(), point, reach, goal, driver))
-          return *solution;
-      }
+      const Index most_rows = std::max(8 * few_rows(problem), problem.data->shape().rows / 8);
+      if (auto exact = solve_near_kink(problem, smoothing.loss(), newton, most_rows, goal, driver))
+        return {.theta = std::move(*exact), .converged = true};
     }
     if (point.slack <= goal.required(point.objective) / 2 &&
         (small_slack || smoothing.softness() < 1e-9 * point.loss / (width * width))) {
@@ -164,7 +196,7 @@ Solution solve_tall(const Problem& problem, Vector theta, bool warm, const Goal&
     start.mean_loss = problem.evaluate(start.theta, Want::value).loss;
   if (problem.loss->kink()) return solve_kinked(problem, std::move(start), warm, goal, driver);
 
-  Newton newton(problem, driver, problem.loss->typical_curvature(start.mean_loss));
+  Newton newton(problem, driver, problem.loss->typical_curvature(start.mean_loss), 0.01);
   const bool converged = newton.minimize(
       *problem.loss, std::move(start.theta),
       {.wanted = [&](const Point& point) { return goal.wanted(point.objective); },
