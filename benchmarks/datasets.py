@@ -12,7 +12,7 @@ def gaussian(n, p, dtype):
 
 
 def mixed(n, p):
-    """Correlated columns, of which a quarter are skewed and a quarter binary; heavy-tailed noise."""
+    """Correlated columns, a quarter of them skewed and a quarter binary; heavy-tailed noise."""
     rng = np.random.default_rng(0)
     X = 0.6 * rng.standard_normal((n, p))
     X += rng.standard_normal((n, 5)) @ (0.36 * rng.standard_normal((5, p)))

@@ -16,12 +16,13 @@ from test_races import ENTRIES, RACES
 ENVIRONMENT = {
     k: v for k, v in os.environ.items() if k not in ("OPENBLAS_CORETYPE", "OPENBLAS_L2_SIZE")
 }
+FOLDER = Path(__file__).parent
 KERNELS = set()
 
 
 def measure(race, contender):
     """Return the least seconds and the relative gap, or None if the contender was skipped."""
-    test = f"{Path(__file__).with_name('test_races.py')}::test_race[{ENTRIES.index((race, contender))}]"
+    test = f"{FOLDER / 'test_races.py'}::test_race[{ENTRIES.index((race, contender))}]"
     with tempfile.TemporaryDirectory() as folder:
         report = Path(folder, "report.json")
         command = [
@@ -94,6 +95,8 @@ def main(words):
         ratios = [ratio for ratio in map(print_row, races) if ratio]
         if ratios:
             print(f"\nGeometric mean {geometric_mean(ratios):.1f}×, worst {min(ratios):.1f}×.")
+    if not words or "Memory" in words:
+        subprocess.run([sys.executable, FOLDER / "memory.py"], check=True)
     print(f"\nThe peers' BLAS kernel: {', '.join(sorted(KERNELS))}.")
 
 

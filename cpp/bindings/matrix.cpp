@@ -24,6 +24,7 @@ BoundMatrix from_rows(const py::array& array) {
 BoundMatrix from_columns(const py::array& array) {
   return with_type<float, double>(array, [&]<class T>(const T* values) {
     std::vector<Shared<T>> columns;
+    columns.reserve(array.shape(1));
     for (Index j = 0; j < array.shape(1); ++j) {
       columns.push_back(borrow(values + j * (array.strides(1) / Index{sizeof(T)})));
     }

@@ -10,7 +10,7 @@ namespace gdcore {
 
 // An odd number of cache lines, so that the entries of a column do not share a cache set.
 constexpr Index padded_stride(Index size) {
-  return round_up(size, simd::tile_multiple) | simd::tile_multiple;
+  return (ceil_div(size, simd::tile_multiple) / 2 * 2 + 1) * simd::tile_multiple;
 }
 
 template <class Real>

@@ -119,7 +119,7 @@ class DenseColumns final : public Matrix {
   }
 
  private:
-  static constexpr Index block_bytes = Index{1} << 18U;
+  static constexpr Index block_bytes = 262'144;
 
   [[nodiscard]] const T* column(Index j) const { return columns_[j].get(); }
   [[nodiscard]] simd::Lines<ColumnAt, simd::LinesAhead> lines(Rows rows) const {

@@ -71,6 +71,7 @@ class DenseRows final : public RowMajorMatrix {
 
   [[nodiscard]] std::shared_ptr<const Matrix> transposed() const override {
     std::vector<Shared<T>> lines;
+    lines.reserve(rows());
     for (Index i = 0; i < rows(); ++i) lines.emplace_back(values_, row(i));
     return std::make_shared<DenseColumns<T>>(std::move(lines), columns());
   }
@@ -130,7 +131,10 @@ class DenseRows final : public RowMajorMatrix {
         kernel(lines, simd::ShiftByPosition{shift});
       }
     };
-    if (rows.order == nullptr) return with_consecutive(rows, with_shift);
+    if (rows.order == nullptr) {
+      with_consecutive(rows, with_shift);
+      return;
+    }
     const auto row_at = [first = row(0), order = rows.order + rows.first,
                          stride = stride_](Index k) { return first + order[k] * stride; };
     const Index ahead =

@@ -44,7 +44,10 @@ void GramBuilder::add(Rows rows, RowValues values) {
 }
 
 void GramBuilder::add_from(const Matrix& matrix, Rows rows, RowValues values) {
-  if (by_entries_) return add_entries(static_cast<const RowMajorMatrix&>(matrix), rows, values);
+  if (by_entries_) {
+    add_entries(static_cast<const RowMajorMatrix&>(matrix), rows, values);
+    return;
+  }
   const Index stride = sums_.stride();
   const Index capacity = std::ssize(tile_) / stride;
   for (Index done = 0; done < rows.count;) {

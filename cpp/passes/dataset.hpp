@@ -57,7 +57,7 @@ struct Evaluation {
 struct DataSums {
   ColumnSums columns;
   ColumnSums target;
-  Symmetric products{};
+  Symmetric products;
 
   DataSums& operator+=(const DataSums& other) {
     columns += other.columns;

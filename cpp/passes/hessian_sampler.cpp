@@ -11,8 +11,7 @@ Index pair_count(Index outputs) { return outputs * (outputs + 1) / 2; }
 
 HessianSampler::HessianSampler(const Matrix& matrix, const Centering& centering, const Loss& loss,
                                const HessianPlan& plan, Index block_rows)
-    : matrix_(matrix),
-      view_(matrix, centering),
+    : view_(matrix, centering),
       loss_(loss),
       plan_(plan),
       norm_offset_(plan.exact() ? 0 : view_.norm_offset(plan.metric)),

@@ -22,7 +22,6 @@ class HessianSampler {
   // Fills `drawn_` and `boost_`, and returns how many rows were drawn.
   Index draw(Range block, const LossRows& rows);
 
-  const Matrix& matrix_;
   Centered view_;
   const Loss& loss_;
   const HessianPlan& plan_;

@@ -25,7 +25,7 @@ struct ColumnMoments {
 struct Moments {
   Buffer<ColumnMoments> columns;
   ColumnMoments target;
-  Symmetric products{};  // of [X, 1, y] around the means; empty unless asked for
+  Symmetric products;  // of [X, 1, y] around the means; empty unless asked for
 };
 
 // Differences below this share of a value are put down to rounding.

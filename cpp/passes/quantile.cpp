@@ -61,7 +61,7 @@ Bracket collect(const Vector& values, const double* weights, double low, double 
         const Weighted item{values[i], weights == nullptr ? 1 : weights[i]};
         found[count] = item;
         // No branch, since its outcome would be random.
-        count += Index{item.value >= low} & Index{item.value <= high} & Index{item.weight > 0};
+        count += Index{item.value >= low} * Index{item.value <= high} * Index{item.weight > 0};
       }
       bracket.inside.insert(bracket.inside.end(), found.begin(), found.begin() + count);
     });

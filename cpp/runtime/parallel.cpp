@@ -43,8 +43,8 @@ class FirstFailure {
 }  // namespace
 
 Chunks Chunks::plan(Index items, double item_cost, double merge_cost, Index multiple) {
-  constexpr double least_cost = 1 << 17;  // below this, waking a thread costs more than it saves
-  constexpr double most_cost = 1 << 24;   // above this, an interrupt would wait too long
+  constexpr double least_cost = 0x1p17;  // below this, waking a thread costs more than it saves
+  constexpr double most_cost = 0x1p24;   // above this, an interrupt would wait too long
   constexpr double preferred_count = 32;
   const double total = static_cast<double>(items) * item_cost;
   const double cost =

@@ -28,7 +28,8 @@ constexpr double random_share(std::uint64_t seed, std::uint64_t position) {
 class Permutation {
  public:
   Permutation(Index size, std::uint64_t seed)
-      : size_(size), bits_(std::max<unsigned>(std::bit_width(size_ - 1), least_bits)) {
+      : size_(size),
+        bits_(std::max<unsigned>(std::bit_width<std::uint64_t>(size - 1), least_bits)) {
     for (std::size_t round = 0; round < keys_.size(); ++round) {
       keys_[round] = random_bits(seed, round);
     }
@@ -43,7 +44,7 @@ class Permutation {
       counter_ += count - filled;
       for (Index k = filled; k < count; ++k) {
         out[filled] = out[k];
-        filled += static_cast<Index>(static_cast<std::uint64_t>(out[k]) < size_);
+        filled += static_cast<Index>(out[k] < size_);
       }
     }
   }
@@ -60,7 +61,7 @@ class Permutation {
     return static_cast<Index>(value);
   }
 
-  std::uint64_t size_;
+  Index size_;
   unsigned bits_;
   std::array<std::uint64_t, 4> keys_{};
   std::uint64_t counter_ = 0;

@@ -38,7 +38,9 @@ struct Trial {
 double interpolate(const Trial& low, const Trial& high) {
   const double span = high.length - low.length;
   const double share = -low.slope * span / (2 * (high.value - low.value - low.slope * span));
-  return low.length + span * (std::isfinite(share) ? std::clamp(share, 0.02, 0.7) : 0.02);
+  // Once a short step has proved too timid, the parabola is no guide: there is a wall ahead.
+  const double least = low.length > 0 ? 0.4 : 0.02;
+  return low.length + span * (std::isfinite(share) ? std::clamp(share, least, 0.7) : least);
 }
 
 // On a quadratic, one trial tells the best length and the gradient there, which makes a
@@ -82,10 +84,11 @@ std::optional<Step> line_search(const Problem& problem,
         here.value < low.value && here.value <= from.smooth + sufficient_decrease * length * slope;
     const double loss_before = from.loss;
     if (lower || flatter) best = Step{.point = std::move(point), .length = length};
+    if (best) best->evaluated_last = lower || flatter;
     driver.end_epoch(problem, best ? best->point.theta : from.theta,
                      best ? best->point.loss : loss_before);
     if (lower || flatter) {
-      if (path == Path::to_model_optimum || here.slope >= still_steep * slope) break;
+      if ((path == Path::to_model_optimum && !high) || here.slope >= still_steep * slope) break;
       low = here;
     } else {
       if (-slope * (length - low.length) < noise) break;

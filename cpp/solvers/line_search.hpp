@@ -13,6 +13,7 @@ enum class Path : std::uint8_t {
 struct Step {
   Point point;
   double length;
+  bool evaluated_last = true;
 };
 
 // Returns nothing if no trial was lower, through rounding or because the driver stopped.

@@ -39,16 +39,15 @@ class Secants {
   template <class Solve>
   [[nodiscard]] Vector direction(Vector vector, const Solve& solve) const {
     for (double& value : vector) value = -value;
-    std::vector<double> shares;
-    for (auto secant = secants_.rbegin(); secant != secants_.rend(); ++secant) {
-      shares.push_back(simd::dot(secant->move, vector) / secant->curvature);
-      simd::add_scaled(vector, -shares.back(), secant->gradient_change);
+    Vector shares(secants_.size());
+    for (Index k = std::ssize(secants_) - 1; k >= 0; --k) {
+      shares[k] = simd::dot(secants_[k].move, vector) / secants_[k].curvature;
+      simd::add_scaled(vector, -shares[k], secants_[k].gradient_change);
     }
     vector = solve(std::move(vector));
-    for (const Secant& secant : secants_) {
-      const double overlap = simd::dot(secant.gradient_change, vector) / secant.curvature;
-      simd::add_scaled(vector, shares.back() - overlap, secant.move);
-      shares.pop_back();
+    for (Index k = 0; k < std::ssize(secants_); ++k) {
+      const double overlap = simd::dot(secants_[k].gradient_change, vector) / secants_[k].curvature;
+      simd::add_scaled(vector, shares[k] - overlap, secants_[k].move);
     }
     return vector;
   }

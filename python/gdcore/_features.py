@@ -163,8 +163,8 @@ def _from_sparse(X: Any, threads: int, name: str) -> Features:
     index_type = np.int64 if wide else np.int32
     matrix = _core.Matrix.from_compressed(
         np.ascontiguousarray(as_floats(X.data, name)),
-        np.require(X.indices, index_type, "CA"),
-        np.require(X.indptr, index_type, "CA"),
+        np.require(X.indices, index_type, ["C", "A"]),
+        np.require(X.indptr, index_type, ["C", "A"]),
         X.shape,
         X.format == "csr",
         threads,

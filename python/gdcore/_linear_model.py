@@ -73,7 +73,9 @@ class LinearModel(BaseEstimator, ABC):  # type: ignore[misc]
 
     def _keep_parameters(self, arguments: dict[str, Any]) -> None:
         """Store a constructor's arguments unchanged, as scikit-learn requires."""
-        vars(self).update({name: value for name, value in arguments.items() if name != "self"})
+        for name, value in arguments.items():
+            if name != "self":
+                setattr(self, name, value)
 
     @abstractmethod
     def _read_task(self, y: NDArray[Any], weights: Floats | None) -> Task:

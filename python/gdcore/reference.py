@@ -38,7 +38,7 @@ def mae() -> Loss:
 
 
 def huber(delta: float) -> Loss:
-    """Squared for residuals up to `delta` and linear beyond, so outliers pull with limited force."""
+    """Squared up to `delta` and linear beyond, so outliers pull with limited force."""
     return Loss(
         lambda p, y: np.where(
             abs(p - y) <= delta, (p - y) ** 2 / 2, delta * (abs(p - y) - delta / 2)

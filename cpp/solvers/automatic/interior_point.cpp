@@ -257,7 +257,8 @@ KinkedSolution solve_interior_point(const Problem& problem, const Table& table,
   double loss = method.loss();
   const double first_objective =
       loss + problem.penalty.value(method.theta()) + 1e6 * required(loss);
-  for (int iteration = 0, failures = 0; iteration < 200 && failures < 3; ++iteration) {
+  for (int iteration = 0, failures = 0; iteration < 200 && failures < (best.converged ? 3 : 20);
+       ++iteration) {
     const double objective = loss + problem.penalty.value(method.theta());
     if (objective == 0 && std::ranges::all_of(linear, [](double value) { return value == 0; })) {
       best.converged = true;
@@ -266,9 +267,11 @@ KinkedSolution solve_interior_point(const Problem& problem, const Table& table,
     method.step();
     loss = method.loss();
     double gap = method.duality_gap();
-    // An imbalance costs about itself times the distance that is left, for which the objective is
-    // a generous bound.
-    if (gap <= 1e3 * required(objective)) gap += method.imbalance() * objective;
+    // An imbalance costs itself times the distance that is left, which shrinks along with it.
+    if (gap <= 1e3 * required(objective)) {
+      const double imbalance = method.imbalance();
+      gap += imbalance * std::min(1e6 * imbalance, 1.0) * objective;
+    }
     if (!std::isfinite(gap) || loss > 1e8 * first_objective) break;  // unbounded, for lack of rows
     if (gap <= required(objective) ? gap < best_gap : !best.converged) {
       best.converged = gap <= required(objective);

@@ -17,7 +17,7 @@ template <class Real>
 double mean_loss(const Problem& problem, const SymmetricOf<Real>& products, Buffer<Real> theta) {
   theta.push_back(-1);
   const Real total = simd::dot(theta.data(), products.times(theta).data(), std::ssize(theta));
-  double loss = static_cast<double>(total);
+  auto loss = static_cast<double>(total);
   for (Index j = 0; j < problem.columns(); ++j)
     loss -= problem.penalty.l2[j] * static_cast<double>(theta[j] * theta[j]);
   return std::max(loss, 0.0);

@@ -136,6 +136,7 @@ bool Newton::advance(const Loss& loss, const QuadraticStep& step, double gap, bo
   const bool hopeless = fresh && was_exact && plan_.caution == 1;
   plan_.caution = length > 0.75 ? plan_.caution / 5 : std::clamp(10 * plan_.caution, 0.03, 1.0);
   last_gap_ = length > 0.75 ? gap : 0;
+  backtracked_ = backtracked_ || (next && last_gap_ == 0 && loss.kink());
   if (!next && (enough || hopeless || !driver_.running())) return false;
 
   if (length < 0.03 && driver_.running()) {
@@ -143,7 +144,7 @@ bool Newton::advance(const Loss& loss, const QuadraticStep& step, double gap, bo
     restart(loss, next ? std::move(next->point.theta) : std::move(point_.theta));
     return true;
   }
-  if (refresh) {
+  if (refresh && next->evaluated_last) {
     adopt_hessian();
   } else {
     model_->learn(point_, next->point);
@@ -169,6 +170,14 @@ bool Newton::minimize(const Loss& loss, Vector theta, const Target& target) {
     const double gap = step.decrease * (plan_.exact() && fresh ? 2 : 4) *
                        (target.final && loss.kink() ? 1 + 30 * hessian_caution_ : 1);
     const bool enough = step.solved && gap <= target.required(point_);
+    // After a rough ride, an old Hessian may remember curvature that rows have since lost.
+    if (enough && backtracked_ && target.final && driver_.running() &&
+        (!fresh || hessian_caution_ > 1e-3)) {
+      plan_.caution = std::min(plan_.caution, 1e-3);
+      backtracked_ = false;
+      restart(loss, theta_);
+      continue;
+    }
     // A column in a handful of rows hardly shows in the objective, but its coefficient matters.
     const bool precise = enough && gap > 0 && target.final && point_.slack == 0 &&
                          target.required(point_) < 1e-4 * point_.smooth;

@@ -62,6 +62,7 @@ class Newton {
   double last_gap_ = 0;  // before the last step, or zero if that had to be shortened
   Point point_{};
   Vector theta_;
+  bool backtracked_ = false;
   bool drifting_ = false;
 };
 

@@ -22,8 +22,9 @@ Vector noise_shares(const Problem& problem) {
 // Noisy columns come last, so that a column's own noise is what its pivot is judged against.
 Indices factor_order(const Problem& problem, const Vector& noise) {
   Indices order = indices_where(problem.width(), [&](Index j) { return problem.metric[j] > 0; });
-  std::ranges::stable_sort(
-      order, {}, [&](Index j) { return j == problem.columns() ? 0 : std::max(noise[j], 1e-26); });
+  std::ranges::sort(order, {}, [&](Index j) {
+    return std::pair(j == problem.columns() ? 0 : std::max(noise[j], 1e-26), j);
+  });
   return order;
 }
 

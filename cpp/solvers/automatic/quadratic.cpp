@@ -152,8 +152,11 @@ void QuadraticModel::learn(const Point& from, const Point& to) {
   Secants::Secant secant = Secants::between(from, to);
   const Vector expected = hessian_.times(secant.move);
   const double expected_curvature = simd::dot(secant.move, expected);
-  if (!(expected_curvature > 0 && secant.curvature > 1e-4 * expected_curvature)) return;
-  if (factor_) return secants_.add(std::move(secant));
+  if (expected_curvature <= 0 || secant.curvature <= 1e-4 * expected_curvature) return;
+  if (factor_) {
+    secants_.add(std::move(secant));
+    return;
+  }
   hessian_.add_outer(1 / secant.curvature, secant.gradient_change.data(),
                      secant.gradient_change.data());
   hessian_.add_outer(-1 / expected_curvature, expected.data(), expected.data());
