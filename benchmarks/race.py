@@ -9,7 +9,7 @@ import gdcore
 from gdcore import reference
 
 GAP = 1e-6
-TOLERANCES = [10.0**-k for k in np.arange(1, 12.5, 0.5)]
+TOLERANCES = [10.0**-k for k in range(1, 13)]
 
 
 @dataclass(frozen=True)

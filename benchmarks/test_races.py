@@ -12,15 +12,22 @@ from race import GAP, TOLERANCES, parameters
 
 RACES = [*descent_races.RACES, *regression_races.RACES, *classification_races.RACES]
 ENTRIES = [(race, contender) for race in RACES for contender in race.contenders]
-PATIENCE = 30  # seconds for one fit
+PATIENCE = 10  # seconds for one fit
+
+
+def timed(run, tolerance):
+    started = time.perf_counter()
+    return run(tolerance), time.perf_counter() - started
 
 
 def loosest_tolerance(run, gap_of):
+    """To within half a decade. Also returns the seconds that a run takes."""
     for tolerance in TOLERANCES:
-        started = time.perf_counter()
-        if gap_of(run(tolerance)) <= GAP:
-            return tolerance
-        if time.perf_counter() - started > PATIENCE:
+        result, seconds = timed(run, tolerance)
+        if gap_of(result) <= GAP:
+            result, fewer_seconds = timed(run, 3 * tolerance)
+            return (3 * tolerance, fewer_seconds) if gap_of(result) <= GAP else (tolerance, seconds)
+        if seconds > PATIENCE:
             break
     return pytest.skip("did not reach the optimum")
 
@@ -40,13 +47,10 @@ def test_race(benchmark, entry):
         problem = {k: v for k, v in settings.items() if race.exact or k in ("l2", "loss")}
         best = race.estimator(**problem, scale=None, tol=1e-10).fit(X, y)
         optimum = race.objective(X, y, settings, *parameters(best))
+    time.sleep(0.2)  # until the threads of the set-up stop spinning
     is_peer = race.exact and not contender.startswith("gdcore")
-    tolerance = loosest_tolerance(run, gap_of) if is_peer else None
-
-    time.sleep(0.3)  # until the threads of the set-up stop spinning
-    started = time.perf_counter()
-    run(tolerance)
-    rounds = int(min(max(1.5 / (time.perf_counter() - started), 2), 3000))
+    tolerance, seconds = loosest_tolerance(run, gap_of) if is_peer else (None, timed(run, None)[1])
+    rounds = int(min(max(1.2 / seconds, 1), 3000))
     result = benchmark.pedantic(run, (tolerance,), rounds=rounds)
 
     benchmark.extra_info["blas"] = sorted(

@@ -12,23 +12,12 @@ auto with_type(const py::array& array, const Body& body) {
                                             : body(static_cast<const Wide*>(array.data()));
 }
 
-BoundMatrix from_rows(const py::array& array) {
+// `axis` is the one whose stride need not be a single element.
+template <template <class> class Layout, int axis>
+BoundMatrix from_strided(const py::array& array) {
   return with_type<float, double>(array, [&]<class T>(const T* values) {
-    return BoundMatrix{
-        std::make_shared<DenseRows<T>>(borrow(values), array.shape(0), array.shape(1),
-                                       array.strides(0) / Index{sizeof(T)}),
-        array};
-  });
-}
-
-BoundMatrix from_columns(const py::array& array) {
-  return with_type<float, double>(array, [&]<class T>(const T* values) {
-    std::vector<Shared<T>> columns;
-    columns.reserve(array.shape(1));
-    for (Index j = 0; j < array.shape(1); ++j) {
-      columns.push_back(borrow(values + j * (array.strides(1) / Index{sizeof(T)})));
-    }
-    return BoundMatrix{std::make_shared<DenseColumns<T>>(std::move(columns), array.shape(0)),
+    return BoundMatrix{std::make_shared<Layout<T>>(borrow(values), array.shape(0), array.shape(1),
+                                                   array.strides(axis) / Index{sizeof(T)}),
                        array};
   });
 }
@@ -74,8 +63,8 @@ std::optional<BoundMatrix> from_compressed(const py::array& values, const py::ar
 
 void bind_matrix(py::module_& module) {
   py::class_<BoundMatrix>(module, "Matrix", py::module_local())
-      .def_static("from_rows", from_rows)
-      .def_static("from_columns", from_columns)
+      .def_static("from_rows", from_strided<DenseRows, 0>)
+      .def_static("from_columns", from_strided<DenseColumns, 1>)
       .def_static("from_column_list", from_column_list)
       .def_static("from_compressed", from_compressed);
 }

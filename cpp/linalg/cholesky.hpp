@@ -106,7 +106,7 @@ class CholeskyOf {
       std::array<double, 48> factors{};
       for (Index k = first; k < i; ++k) factors[k - first] = -factor_[k][i];
       const auto row_at = [&](Index k) -> const double* { return factor_[first + k] + i; };
-      simd::combine_lines(simd::Lines{i - first, size() - i, row_at, simd::StreamAhead{0}},
+      simd::combine_lines(simd::Lines{i - first, size() - i, row_at, simd::StreamAhead<false>{0}},
                           simd::NoShift{}, factors.data(), factor_[i] + i, simd::itself);
     } else {
       for (Index k = first; k < i; ++k)

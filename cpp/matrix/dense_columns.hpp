@@ -19,6 +19,12 @@ class DenseColumns final : public Matrix {
       : Matrix(rows, std::ssize(columns), rows * std::ssize(columns), false),
         columns_(std::move(columns)) {}
 
+  DenseColumns(const Shared<T>& values, Index rows, Index columns, Index stride)
+      : Matrix(rows, columns, rows * columns, false), stride_(stride) {
+    columns_.reserve(columns);
+    for (Index j = 0; j < columns; ++j) columns_.emplace_back(values, values.get() + j * stride);
+  }
+
   [[nodiscard]] Index block_rows() const override {
     // Short runs of many columns would defeat the memory system, so a block fills the L2 cache.
     const Index fitting = block_bytes / Index{sizeof(T)} / std::max<Index>(columns(), 1);
@@ -87,8 +93,9 @@ class DenseColumns final : public Matrix {
     });
   }
 
-  // A copy, since the columns may lie anywhere.
+  // A copy only if the columns are not evenly spaced in memory.
   [[nodiscard]] std::shared_ptr<const Matrix> transposed() const override {
+    if (stride_) return std::make_shared<DenseRows<T>>(columns_[0], columns(), rows(), *stride_);
     Buffer<T> copy(stored());
     for (Index j = 0; j < columns(); ++j) std::copy_n(column(j), rows(), copy.data() + j * rows());
     return std::make_shared<DenseRows<T>>(share(std::move(copy)), columns(), rows(), rows());
@@ -149,6 +156,7 @@ class DenseColumns final : public Matrix {
   }
 
   std::vector<Shared<T>> columns_;
+  std::optional<Index> stride_;
 };
 
 }  // namespace gdcore

@@ -70,10 +70,7 @@ class DenseRows final : public RowMajorMatrix {
   }
 
   [[nodiscard]] std::shared_ptr<const Matrix> transposed() const override {
-    std::vector<Shared<T>> lines;
-    lines.reserve(rows());
-    for (Index i = 0; i < rows(); ++i) lines.emplace_back(values_, row(i));
-    return std::make_shared<DenseColumns<T>>(std::move(lines), columns());
+    return std::make_shared<DenseColumns<T>>(values_, columns(), rows(), stride_);
   }
 
   [[nodiscard]] std::shared_ptr<const Matrix> take_columns(const Indices& taken,
@@ -115,10 +112,12 @@ class DenseRows final : public RowMajorMatrix {
       return first + k * stride;
     };
     const Index ahead = block_ * stride_bytes();
-    if (row_bytes() < 2048 && 8 * stride_ <= 9 * columns()) {
-      kernel(simd::Lines{rows.count, columns(), row_at, simd::StreamAhead{ahead}});
-    } else {
+    if (row_bytes() >= 2048 || 8 * stride_ > 9 * columns()) {
       kernel(simd::Lines{rows.count, columns(), row_at, simd::LinesAhead{ahead}});
+    } else if (rows.read_twice) {
+      kernel(simd::Lines{rows.count, columns(), row_at, simd::StreamAhead<true>{3 * ahead}});
+    } else {
+      kernel(simd::Lines{rows.count, columns(), row_at, simd::StreamAhead<false>{ahead}});
     }
   }
 

@@ -14,7 +14,8 @@ struct Rows {
   Index first;
   Index count;
   const Index* order = nullptr;
-  Index listed = 0;  // the length of `order`; entries past these rows are prefetched
+  Index listed = 0;         // the length of `order`; entries past these rows are prefetched
+  bool read_twice = false;  // a multiplication and an accumulation share the prefetching
 
   // NOLINTNEXTLINE(google-explicit-constructor): a range of rows is the common case
   Rows(Range range) : first(range.first), count(range.count) {}

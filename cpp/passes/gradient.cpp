@@ -23,13 +23,17 @@ Evaluation Table::evaluate(const Loss& loss, const Centering& centering, const V
     std::optional<HessianSampler> sampler;
     if (plan != nullptr) sampler.emplace(*matrix_, centering, loss, *plan, stride);
     for_pieces(chunk, stride, [&](Range block) {
-      predictor(block, prediction.data(), stride);
+      Rows lines = block;
+      lines.read_twice = merged > 0;
+      predictor(lines, prediction.data(), stride);
       const LossRows rows = loss_rows(centering, block, prediction.data(), stride, scratch);
       part.sums += loss.evaluate(rows, merged > 0 ? derivative.data() : nullptr);
       for (Index k = 0; merged > 0 && k < outputs; ++k) {
-        predictor.view().accumulate(block, &derivative[k * stride], &part.gradient[k * width]);
+        predictor.view().accumulate(lines, &derivative[k * stride], &part.gradient[k * width]);
       }
-      if (sampler) sampler->add(block, rows);
+      if (!sampler) return;
+      sampler->add(block, rows);
+      if (width > 256) context_.poll();  // a chunk of such rows takes long
     });
     if (sampler) part.hessian = sampler->finish();
     return part;

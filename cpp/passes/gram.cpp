@@ -47,6 +47,7 @@ DataSums Table::cross_products(const Centering& centering, bool with_columns) co
     const RowValues values{.weight = weights(), .target = target()};
     GramBuilder builder(*matrix_, centering, true);
     for_pieces(chunk, builder.block_rows(), [&](Range block) {
+      context_.poll();
       if (with_columns)
         matrix_->sum_columns(block, values.from(block.first).weight, centering.center.data(),
                              sums.columns);
@@ -63,8 +64,10 @@ Symmetric weighted_gram(const Matrix& matrix, const Centering& centering, const 
                         const Context& context) {
   return parallel_sum(context, gram_chunks(matrix), [&](Range chunk) {
     GramBuilder builder(matrix, centering, false);
-    for_pieces(chunk, builder.block_rows(),
-               [&](Range block) { builder.add(block, values.from(block.first)); });
+    for_pieces(chunk, builder.block_rows(), [&](Range block) {
+      context.poll();
+      builder.add(block, values.from(block.first));
+    });
     return builder.finish();
   });
 }
@@ -79,6 +82,7 @@ SymmetricOf<DoubleDouble> Table::exact_cross_products(const Vector& shift) const
     SymmetricOf<DoubleDouble> sums(columns + 2);
     Vector tile(std::min(tile_rows, chunk.count) * stride);
     for_pieces(chunk, tile_rows, [&](Range block) {
+      context_.poll();
       matrix_->pack(block, shift.data(), tile.data(), stride);
       for (Index k = 0; k < block.count; ++k) {
         double* row = &tile[k * stride];

@@ -1,5 +1,6 @@
 #include "runtime/context.hpp"
 
+#include <stdexcept>
 #include <utility>
 
 #ifdef _OPENMP
@@ -31,7 +32,9 @@ Context::Context(int threads, std::function<void()> check_interrupt)
       next_check_(std::chrono::steady_clock::now() + check_interval) {}
 
 void Context::poll() const {
-  if (std::chrono::steady_clock::now() < next_check_) return;
+  if (cancelled_) throw std::runtime_error("cancelled");
+  if (std::this_thread::get_id() != caller_ || std::chrono::steady_clock::now() < next_check_)
+    return;
   check_interrupt_();
   next_check_ = std::chrono::steady_clock::now() + check_interval;
 }

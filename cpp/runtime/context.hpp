@@ -1,8 +1,10 @@
 // What one call may use: its threads, and a way to learn that the user interrupted it.
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <functional>
+#include <thread>
 
 namespace gdcore {
 
@@ -18,12 +20,16 @@ class Context {
 
   [[nodiscard]] int threads() const { return threads_; }
 
-  // Cheap enough for every few microseconds of work. Only for the thread that made the call.
+  // Throws if the work should stop. Cheap enough for every few microseconds of it, on any thread.
   void poll() const;
+  // Makes the other threads' next poll throw, once one of them has failed.
+  void cancel() const { cancelled_ = true; }
 
  private:
   int threads_;
   std::function<void()> check_interrupt_;
+  std::thread::id caller_ = std::this_thread::get_id();
+  mutable std::atomic<bool> cancelled_ = false;
   mutable std::chrono::steady_clock::time_point next_check_;
 };
 

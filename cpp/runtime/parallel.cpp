@@ -22,6 +22,8 @@ int thread_number() {
 // An exception may not leave a parallel region, so the first one waits here.
 class FirstFailure {
  public:
+  explicit FirstFailure(const Context& context) : context_(context) {}
+
   template <class Action>
   void attempt(const Action& action) noexcept {
     if (failed_) return;
@@ -29,6 +31,7 @@ class FirstFailure {
       action();
     } catch (...) {
       if (!failed_.exchange(true)) error_ = std::current_exception();
+      context_.cancel();
     }
   }
   void rethrow() const {
@@ -36,6 +39,7 @@ class FirstFailure {
   }
 
  private:
+  const Context& context_;
   std::atomic<bool> failed_{false};
   std::exception_ptr error_;
 };
@@ -61,7 +65,7 @@ void run_chunks(const Context& context, const Chunks& chunks,
   const Index count = chunks.count();
   const auto threads = static_cast<int>(std::min<Index>(context.threads(), count));
   const auto run = [&](Index chunk, int thread) {
-    if (thread == 0) context.poll();
+    context.poll();
     work(chunks[chunk], thread);
   };
   if (threads <= 1) {
@@ -71,7 +75,7 @@ void run_chunks(const Context& context, const Chunks& chunks,
     }
     return;
   }
-  FirstFailure failure;
+  FirstFailure failure(context);
   if (merge) {
 #pragma omp parallel for ordered schedule(dynamic) num_threads(threads)
     for (Index chunk = 0; chunk < count; ++chunk) {

@@ -28,7 +28,9 @@ struct ShiftByLine {
 // How to prefetch. A gradient runs both kernels on a block, the second from cache; `kernel` is 0 or
 // 1. Each policy returns what to call before reading a position of line k in a group.
 
-// Short lines that follow each other in memory: the first kernel prefetches them as one stream.
+// Short lines that follow each other in memory, prefetched as one stream: by the first kernel, or
+// half by each if both are sure to run.
+template <bool shared>
 struct StreamAhead {
   Index bytes;
 
@@ -41,9 +43,12 @@ struct StreamAhead {
     for (Index at = 0; kernel == 0 && at < Index{size} * length * element; at += page) {
       prefetch(lines[0], 32 * page + at);
     }
-    return [stream = bytes_after(lines[0], bytes)](Index k, Index at) {
-      if (kernel == 0 && k * lanes * element % cache_line == 0) {
-        prefetch(stream, (at * Index{size} + k * lanes) * element);
+    constexpr Index parts = shared ? 2 : 1;
+    const void* stream =
+        bytes_after(lines[0], bytes + kernel * Index{size} * length * element / parts);
+    return [stream](Index k, Index at) {
+      if (kernel < parts && k * lanes * element % (parts * cache_line) == 0) {
+        prefetch(stream, (at * Index{size} + k * lanes) * element / parts);
       }
     };
   }

@@ -10,7 +10,11 @@ Vector descend(Problem& problem, const Table& table, const Vector& start, const 
                Driver& driver) {
   const DescentOptions& options = *fit.descent;
   Referee referee(problem, driver, fit.tol, [&](const Vector& raw) {
-    Problem exact = Problem::conditioned(table, problem.spec, problem.moments);
+    // The loops promise little memory, so square matrices must be small beside X.
+    ModelSpec spec = problem.spec;
+    spec.most_dense = std::clamp<Index>(static_cast<Index>(std::sqrt(table.matrix().stored() / 40)),
+                                        700, spec.most_dense);
+    Problem exact = Problem::conditioned(table, spec, problem.moments);
     Driver separate({.max_epochs = std::max<Index>(200, driver.epochs())});
     const double tol = std::min(*fit.tol / 10, 1e-7);
     const Vector theta = solve_automatic(exact, exact.from_raw(raw), tol, separate);

@@ -18,6 +18,7 @@ struct ModelSpec {
   double l2 = 0;
   Scale scale = Scale::automatic;
   bool fit_intercept = true;
+  Index most_dense = 4096;  // coordinates for which a solver may form a square matrix
 };
 
 // θ and what one pass found out about it.

@@ -40,7 +40,7 @@ double dense_passes(const Problem& problem) {
 
 // A Hessian takes a Gram matrix for each pair of classes.
 bool fits_dense(const Problem& problem, Index width) {
-  return width * problem.outputs() <= most_dense_coordinates && problem.outputs() <= 40;
+  return width * problem.outputs() <= problem.spec.most_dense && problem.outputs() <= 40;
 }
 
 bool is_cheap(const Problem& problem, double passes) {
@@ -68,7 +68,7 @@ bool suits_row_space(const Problem& problem) {
 }  // namespace
 
 bool suits_least_squares(const Shape& shape, const ModelSpec& spec) {
-  if (spec.loss.name != "mse" || shape.columns >= most_dense_coordinates) return false;
+  if (spec.loss.name != "mse" || shape.columns >= spec.most_dense) return false;
   const double cost = products_cost(shape);
   if (cost <= negligible_cost) return true;
   if (shape.columns > shape.rows || !products_beat_sampling(shape)) return false;

@@ -26,9 +26,6 @@ struct Solution {
   bool drifting = false;  // see Newton::drifting
 };
 
-// The most coordinates for which a square matrix is formed: 128 MB.
-constexpr Index most_dense_coordinates = 4096;
-
 // Minimizes a problem whose δ is fixed. A start that is not `warm` says nothing about the optimum.
 Solution solve(const Problem& problem, Vector theta, bool warm, const Goal& goal, Driver& driver);
 

@@ -33,13 +33,16 @@ class SupportStepper final : public Stepper {
 
   void begin_epoch(const Vector& theta, double rate) override {
     const Vector& shift = problem_.centering.shift;
+    plain_ = !problem_.penalty.has_l1 && shift.empty();
     for (Index first = 0; first < problem_.size(); first += width_) {
       for (Index j = 0; j < width_; ++j) {
         Entry& entry = entries_[first + j];
         entry.value = theta[first + j];
         entry.gain = rate * plan_.metric[j];
-        entry.reach = rows_per_visit_[j];
+        entry.reach = static_cast<float>(rows_per_visit_[j]);
         extras_[first + j] = extra(j, entry.gain * entry.reach);
+        entry.shrink = static_cast<float>(1 - extras_[first + j].keep);
+        plain_ = plain_ && extras_[first + j].keep > 0.01;  // or a float has too few digits
         extras_[first + j].shift = j < std::ssize(shift) ? shift[j] : 0;
       }
     }
@@ -48,8 +51,7 @@ class SupportStepper final : public Stepper {
   }
 
   void run(const Stretch& stretch) override {
-    const bool plain = !problem_.penalty.active() && problem_.centering.shift.empty();
-    simd::branch(plain, [&](auto is_plain) {
+    simd::branch(plain_, [&](auto is_plain) {
       for_pieces({0, stretch.rows.count}, plan_.batch_size, [&](Range batch) {
         for_outputs(stretch, batch, [&](Index row, Index first, Index at) {
           if (first == 0) prefetch_entries(storage_, stretch.rows, at);
@@ -72,13 +74,18 @@ class SupportStepper final : public Stepper {
     double value;
     double mean_gradient;
     double gain;
-    double reach;  // how many rows' worth a visit takes
+    float reach;   // how many rows' worth a visit takes
+    float shrink;  // 1 − keep, for plain steps
   };
-  // Apart from Entry, so that a plain fit keeps twice as many columns in cache.
+  // Apart from Entry, so that plain steps, which need none of it, keep more columns in cache.
   struct Extra {
     double threshold;
     double keep;
     double shift;
+
+    [[nodiscard]] double penalized(double value) const {
+      return keep * soft_threshold(value, threshold);
+    }
   };
   struct Everywhere {
     Index column;
@@ -118,18 +125,19 @@ class SupportStepper final : public Stepper {
   void step(Index row, Index first, double pull) {
     Entry* entries = &entries_[first];
     const Extra* extras = &extras_[first];
-    const auto update = [pull, mean_pull = pull * row_share_](Entry& entry, const Extra& extra,
-                                                              double x, double reach) {
+    const auto moved = [pull, mean_pull = pull * row_share_](Entry& entry, double x, double reach) {
       entry.mean_gradient = simd::fma(mean_pull, x, entry.mean_gradient);
-      const double direction = simd::fma(reach, entry.mean_gradient, pull * x);
-      const double moved = simd::fma(-entry.gain, direction, entry.value);
-      entry.value = plain ? moved : extra.keep * soft_threshold(moved, extra.threshold);
+      return simd::fma(-entry.gain, simd::fma(reach, entry.mean_gradient, pull * x), entry.value);
     };
     for_entries(storage_, storage_.starts[row], storage_.starts[row + 1], [=](auto j, double x) {
-      update(entries[j], extras[j], plain ? x : x - extras[j].shift, entries[j].reach);
+      Entry& entry = entries[j];
+      const double value = moved(entry, plain ? x : x - extras[j].shift, entry.reach);
+      entry.value =
+          plain ? simd::fma(-double{entry.shrink}, value, value) : extras[j].penalized(value);
     });
-    for (const Everywhere& item : everywhere_)
-      update(entries[item.column], item.extra, item.value, 1);
+    for (const Everywhere& item : everywhere_) {
+      entries[item.column].value = item.extra.penalized(moved(entries[item.column], item.value, 1));
+    }
   }
 
   const StepPlan& plan_;
@@ -141,6 +149,7 @@ class SupportStepper final : public Stepper {
   Buffer<Entry> entries_;
   Buffer<Extra> extras_;
   std::vector<Everywhere> everywhere_;
+  bool plain_ = false;
 };
 
 }  // namespace

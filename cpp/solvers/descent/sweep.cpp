@@ -7,21 +7,24 @@
 namespace gdcore {
 namespace {
 
-// Whole batches that take well under the time allowed for noticing an interrupt.
-Index stretch_rows(const StepPlan& plan, const Shape& shape) {
-  const double step_cost =
-      static_cast<double>(plan.problem.size()) / static_cast<double>(plan.batch_size);
-  const double row_cost = shape.row_cost * static_cast<double>(plan.problem.outputs()) + step_cost;
-  const auto rows = static_cast<Index>(std::clamp(1e7 / row_cost, 1.0, 256.0));
-  return std::min(round_up(rows, plan.batch_size), shape.rows);
-}
-
-bool can_defer(const StepPlan& plan, const DescentOptions& options) {
+// Whether a step on sparse data touches only the non-zeros.
+bool steps_sparsely(const StepPlan& plan, const DescentOptions& options) {
   const Problem& problem = plan.problem;
+  if (!problem.data->shape().sparse) return false;
   const bool centered =
       std::ranges::any_of(problem.centering.rest, [](double c) { return c != 0; });
   const bool keeps_sign = 2 * options.learning_rate.value_or(0) * problem.spec.l2 < 1;
-  return plan.momentum == 0 && !(problem.penalty.has_l1 && centered) && keeps_sign;
+  return plan.variance_reduced ||
+         (plan.momentum == 0 && !(problem.penalty.has_l1 && centered) && keeps_sign);
+}
+
+// Whole batches that take well under the time allowed for noticing an interrupt.
+Index stretch_rows(const StepPlan& plan, const DescentOptions& options, const Shape& shape) {
+  const Index step_cost = steps_sparsely(plan, options) ? 0 : plan.problem.size() / plan.batch_size;
+  const double row_cost =
+      shape.row_cost * static_cast<double>(plan.problem.outputs()) + static_cast<double>(step_cost);
+  const auto rows = static_cast<Index>(std::clamp(1e7 / row_cost, 1.0, 256.0));
+  return std::min(round_up(rows, plan.batch_size), shape.rows);
 }
 
 }  // namespace
@@ -33,7 +36,7 @@ Sweep::Sweep(const StepPlan& plan, const Table& table, const DescentOptions& opt
       options_(options),
       memory_(memory),
       matrix_(table.matrix().row_major(table.context())),
-      stride_(stretch_rows(plan, table.shape())),
+      stride_(stretch_rows(plan, options, table.shape())),
       order_(2 * stride_),
       target_(stride_),
       weight_(table.weights() == nullptr ? 0 : stride_),
@@ -45,10 +48,8 @@ Sweep::Sweep(const StepPlan& plan, const Table& table, const DescentOptions& opt
 }
 
 void Sweep::reset() {
-  if (matrix_->sparse() && plan_.variance_reduced) {
-    stepper_ = make_support_stepper(plan_, *matrix_);
-  } else if (matrix_->sparse() && can_defer(plan_, options_)) {
-    stepper_ = make_lazy_stepper(plan_, *matrix_);
+  if (steps_sparsely(plan_, options_)) {
+    stepper_ = (plan_.variance_reduced ? make_support_stepper : make_lazy_stepper)(plan_, *matrix_);
   } else if (!matrix_->sparse() && plan_.batch_size == 1 && plan_.momentum == 0 &&
              plan_.problem.outputs() == 1) {
     stepper_ = make_row_stepper(plan_, *matrix_);

@@ -29,7 +29,7 @@ class DivergenceGuard {
       : descent_(descent),
         plan_(plan),
         monotone_(plan.batch_size == descent.table.shape().rows && plan.momentum == 0 &&
-                  !descent.problem.loss->kink()),
+                  descent.problem.least_squares()),
         previous_(start) {
     const Problem& problem = descent.problem;
     const Evaluation zero = descent.table.evaluate_constant(*problem.loss, problem.centering,
@@ -57,7 +57,9 @@ class DivergenceGuard {
 
   // Steps that shrink cannot be running away, which spares most fits a pass.
   void check_result(const Vector& theta) const {
-    if (suspect_) require_below(descent_.problem.evaluate(theta, Want::value).objective, 10);
+    // A loss with a bounded slope can only hover above its optimum, so it gets more room.
+    const double factor = descent_.problem.least_squares() ? 10 : 1000;
+    if (suspect_) require_below(descent_.problem.evaluate(theta, Want::value).objective, factor);
   }
 
  private:

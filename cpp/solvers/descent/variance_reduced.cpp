@@ -120,6 +120,7 @@ void center_dense_columns_only(Problem& problem, Vector& theta) {
 
 Vector descend_variance_reduced(const Descent& descent, Vector theta) {
   const auto& [problem, table, options, driver, referee] = descent;
+  const bool from_baseline = theta == referee.baseline().theta;
   if (table.shape().sparse) center_dense_columns_only(problem, theta);
   const StepPlan plan{.problem = problem,
                       .metric = conditioned_metric(problem),
@@ -130,7 +131,8 @@ Vector descend_variance_reduced(const Descent& descent, Vector theta) {
   Sweep sweep(plan, table, options, &memory);
   RateBalance balance(descent, plan, memory, theta);
   RateSchedule schedule(options.schedule);
-  Point best = problem.evaluate(theta, Want::value);
+  Point best = from_baseline ? Point{.theta = theta, .objective = referee.baseline().objective}
+                             : problem.evaluate(theta, Want::value);
   const double start_objective = std::max(best.objective, referee.baseline().objective);
   double previous_objective = best.objective;
   // Blank memories would throw a good start away, so steps of length zero fill them first.
