@@ -177,6 +177,16 @@ def test_ridge_matches_scikit_learn(shape, kind):
     assert_allclose(model.coef_, expected.coef_, atol=1e-6)
 
 
+@each("loss", list(LOSSES))
+@each("seed", range(3))
+def test_batch_descent_finds_the_same_zeros(loss, seed):
+    X, y = make_table(500, 30, seed)
+    exact, batch = (
+        LinearRegression(loss, l1=0.02, solver=solver).fit(X, y) for solver in ("auto", "batch")
+    )
+    assert_array_equal(batch.coef_ == 0, exact.coef_ == 0)
+
+
 def test_mae_with_l1_has_exact_zeros():
     X, y = make_table(20_000, 12)
     model = LinearRegression("mae", l1=0.02).fit(X, y)

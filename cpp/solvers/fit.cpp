@@ -20,7 +20,8 @@ Vector descend(Problem& problem, const Table& table, const Vector& start, const 
     const Vector theta = solve_automatic(exact, exact.from_raw(raw), tol, separate);
     if (separate.separated()) driver.note_separation();
     return Optimum{.objective = exact.evaluate(theta, Want::value).objective,
-                   .delta = exact.spec.loss.parameter};
+                   .delta = exact.spec.loss.parameter,
+                   .theta = options.batch_size == table.shape().rows ? theta : Vector()};
   });
   Vector theta = options.learning_rate ? Vector(problem.size()) : referee.baseline().theta;
   if (!start.empty()) theta = start;

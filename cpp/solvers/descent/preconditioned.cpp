@@ -8,8 +8,6 @@ namespace gdcore {
 Vector descend_preconditioned(const Descent& descent, Vector theta) {
   const auto& [problem, table, options, driver, referee] = descent;
   const bool sharp = problem.loss->sharp();
-  // Borderline coefficients reach zero only well after the objective has settled.
-  const double margin = problem.penalty.has_l1 ? 1e-3 : 1;
   Lbfgs lbfgs(problem, driver);
   auto loss_in_use = problem.loss;
   Smoothing smoothing(loss_in_use, referee.baseline().objective);
@@ -28,7 +26,7 @@ Vector descend_preconditioned(const Descent& descent, Vector theta) {
     const double gap = moved ? lbfgs.gap() : 0;
     const bool stage_done = smoothing.active() && gap <= 0.02 * point.slack;
     if (!smoothing.active() &&
-        std::min(gap, 100 * lbfgs.expected_gain()) <= margin * referee.allowance(point.objective)) {
+        std::min(gap, 100 * lbfgs.expected_gain()) <= referee.allowance(point.objective)) {
       referee.check(point.theta, point.objective);
     }
     if (!driver.running()) break;

@@ -30,20 +30,29 @@ void Referee::follow_delta(const Vector& theta) {
 
 bool Referee::consult(const Vector& theta) {
   if (optimum_) return true;
-  const Optimum optimum = find_optimum_(problem_.to_raw(theta));
-  optimum_ = optimum.objective;
+  optimum_ = find_optimum_(problem_.to_raw(theta));
   if (!delta_rule_) return true;
   delta_rule_.reset();
-  set_delta(optimum.delta);
+  set_delta(optimum_->delta);
   return false;
+}
+
+bool Referee::zeros_settled(const Vector& theta) const {
+  if (driver_.epochs() > 600) return true;  // where the solution is not unique, they never agree
+  for (Index j = 0; j < std::ssize(optimum_->theta); ++j) {
+    if (problem_.penalty.l1[j] > 0 && (theta[j] == 0) != (optimum_->theta[j] == 0)) return false;
+  }
+  return true;
 }
 
 void Referee::check(const Vector& theta, double objective) {
   if (!judging()) return;
-  const bool fits_exactly = !delta_rule_ && objective <= allowance(0);
-  if (fits_exactly || (consult(theta) && objective - *optimum_ <= allowance(*optimum_))) {
-    driver_.finish(Outcome::converged);
+  if (delta_rule_ || objective > allowance(0)) {
+    if (!consult(theta)) return;
+    const double tol = zeros_settled(theta) ? *tol_ : 1e-4 * *tol_;
+    if (objective - optimum_->objective > baseline_.allowance(tol, optimum_->objective)) return;
   }
+  driver_.finish(Outcome::converged);
 }
 
 void Referee::observe(const Vector& theta, double objective, Progress progress) {
@@ -70,8 +79,9 @@ void Referee::observe(const Vector& theta, double objective, Progress progress) 
     driver_.finish(Outcome::converged);
   }
   if (!optimum_) return;
-  const double near = std::min(5000 * lenience * *tol_, 0.005) * *optimum_;
-  if (gain_per_epoch <= 10 * allowance(objective) && objective - *optimum_ <= near) {
+  const double near = std::min(5000 * lenience * *tol_, 0.005) * optimum_->objective;
+  if (gain_per_epoch <= 10 * allowance(objective) && objective - optimum_->objective <= near &&
+      (zeros_settled(theta) || stuck)) {
     driver_.finish(Outcome::converged);
   } else if (stuck && progress == Progress::noise_floor) {
     driver_.finish(Outcome::stalled);

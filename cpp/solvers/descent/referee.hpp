@@ -11,6 +11,7 @@ namespace gdcore {
 struct Optimum {
   double objective;
   double delta;
+  Vector theta;  // empty unless the loop must find the same zeros
 };
 
 class Referee {
@@ -44,6 +45,8 @@ class Referee {
   // Returns false if that changed δ, and with it the meaning of objectives seen so far.
   bool consult(const Vector& theta);
 
+  [[nodiscard]] bool zeros_settled(const Vector& theta) const;
+
   Problem& problem_;
   Driver& driver_;
   std::optional<double> tol_;
@@ -51,7 +54,7 @@ class Referee {
   Baseline baseline_;
   std::optional<DeltaRule> delta_rule_;
   int delta_changes_ = 0;
-  std::optional<double> optimum_;
+  std::optional<Optimum> optimum_;
   std::vector<double> best_so_far_;
 };
 
