@@ -121,7 +121,8 @@ def r_quantreg(X, y, settings):
     r = subprocess.Popen(["Rscript", script, *arguments], **pipes)
 
     def run(tol):
-        print(tol, file=r.stdin, flush=True)
+        # Any looser, and its preprocessing keeps starting over.
+        print(min(tol, 1e-4), file=r.stdin, flush=True)
         values = np.array(r.stdout.readline().split(), float)
         return values[1:], values[0]
 

@@ -31,6 +31,7 @@ def measure(race, contender):
             "pytest",
             "-q",
             "--tb=short",
+            "-Wdefault",
             test,
             f"--benchmark-json={report}",
         ]

@@ -95,7 +95,7 @@ class LinearModel(BaseEstimator, ABC):  # type: ignore[misc]
 
     def set_params(self, **params: Any) -> Self:
         """Set parameters. scikit-learn's own names get an error that translates them."""
-        for name in params.keys() & TRANSLATIONS.keys():
+        if name := next((name for name in params if name in TRANSLATIONS), None):
             raise ValueError(
                 f"{type(self).__name__} has no parameter {name!r}: {TRANSLATIONS[name]}"
             )

@@ -38,6 +38,15 @@ double dense_passes(const Problem& problem) {
   return 2 * Newton::refresh_cost(problem, static_cast<double>(Newton::sample_size(shape)));
 }
 
+// The same for one that works with the products between rows.
+double row_space_passes(const Problem& problem) {
+  const Shape& shape = problem.data->shape();
+  const auto rows = static_cast<double>(shape.rows);
+  const double forming = shape.sparse ? 0 : rows * rows * static_cast<double>(shape.columns) / 28;
+  return (forming + rows * rows * rows / 15) / problem.pass_cost() *
+         (problem.least_squares() ? 1 : 2);
+}
+
 // A Hessian takes a Gram matrix for each pair of classes.
 bool fits_dense(const Problem& problem, Index width) {
   return width * problem.outputs() <= problem.spec.most_dense && problem.outputs() <= 40;
@@ -79,18 +88,12 @@ bool suits_least_squares(const Shape& shape, const ModelSpec& spec) {
 
 Solution solve_on_all_columns(const Problem& problem, Vector theta, bool warm, const Goal& goal,
                               Driver& driver) {
-  const Shape& shape = problem.data->shape();
   const bool row_space = suits_row_space(problem);
   if (!row_space && !fits_dense(problem, problem.width()))
     return solve_matrix_free(problem, std::move(theta), goal, driver);
 
   // Gradient passes may be done sooner than a factorization. They get as long as that would take.
-  const auto rows = static_cast<double>(shape.rows);
-  const double passes =
-      row_space ? (rows * rows *
-                   (rows / 15 + (shape.sparse ? 0 : static_cast<double>(shape.columns) / 28))) /
-                      problem.pass_cost() * (problem.least_squares() ? 1 : 2)
-                : dense_passes(problem);
+  const double passes = row_space ? row_space_passes(problem) : dense_passes(problem);
   if (problem.penalty.active() && !problem.loss->sharp() &&
       !is_cheap(problem, row_space ? passes / 2 : passes)) {
     Solution solution = solve_matrix_free(problem, std::move(theta), goal, driver,

@@ -4,7 +4,7 @@
 #include "solvers/automatic/tall.hpp"
 
 #include "solvers/automatic/interior_point.hpp"
-#include "solvers/automatic/newton.hpp"
+#include "solvers/automatic/near_kink.hpp"
 #include "solvers/smoothing.hpp"
 
 namespace gdcore {
@@ -47,88 +47,32 @@ Start start_from_sample(const Problem& problem, Vector theta, const Goal& goal) 
   return {.theta = std::move(theta), .mean_loss = mean_loss, .sample = sample};
 }
 
-struct Attempt {
-  Vector theta;
-  bool optimal;
-};
-
-// Replacing the loss of the other rows by its tangent gives a lower bound on the objective, so the
-// gap of that smaller problem's solution is known after one more pass.
-Attempt solve_on_rows(const Problem& problem, const Table& near, const Loss& smoothed,
-                      const Point& point, const Goal& goal, Driver& driver) {
-  Problem part = problem;
-  part.data = &near;
-  const double share = near.shape().weight / problem.data->shape().weight;
-  const auto loss_gradient = [&](const Point& at) {
-    Vector gradient = at.gradient;
-    problem.penalty.add_l2_gradient(at.theta, gradient, -1);
-    return gradient;
-  };
-  const Point part_before = part.evaluate(smoothed, point.theta, Want::gradient);
-  Vector linear = loss_gradient(point);
-  simd::add_scaled(linear, -share, loss_gradient(part_before));
-
-  Driver inner = unsupervised(40);
-  const double wanted = goal.baseline.allowance(
-      std::clamp(goal.aim, 1e-15, problem.penalty.has_l1 ? 1e-13 : 1e-10), point.objective);
-  const double required = goal.required(point.objective) / 2;
-  Solution solution = solve_interior_point(
-      problem, near, linear, point.theta, [&](double) { return wanted; },
-      [&](double) { return required; }, inner);
-  if (!solution.converged) return {.theta = std::move(solution.theta), .optimal = false};
-  const Point after = problem.evaluate(solution.theta, Want::value);
-  const double bound = point.loss +
-                       share * (part.evaluate(after.theta, Want::value).loss - part_before.loss) +
-                       simd::dot(linear, simd::difference(after.theta, point.theta));
-  const bool optimal =
-      after.loss - bound <=
-      std::max(std::min(goal.wanted(after.objective), required), 1e-14 * after.objective);
-  const Point& kept = optimal ? after : point;
-  driver.end_epoch(problem, kept.theta, kept.loss);
-  return {.theta = std::move(solution.theta), .optimal = optimal};
-}
-
-// Rows that an attempt has moved across the kink join the next.
-std::optional<Vector> solve_near_kink(const Problem& problem, const Loss& smoothed,
-                                      const Newton& newton, Index most_rows, const Goal& goal,
-                                      Driver& driver) {
-  const Kink zone = *smoothed.kink();
-  const Point& point = newton.point();
-  const double distance = (zone.high - zone.low) * zone.softness / 2;
-  std::vector<Vector> tried = newton.neighbours(1.5 * distance);
-  for (int attempts = 0; attempts < 4 && driver.running(); ++attempts) {
-    const auto near = problem.data->rows_near_fit(problem.centering, tried, distance, most_rows);
-    if (!near || near->shape().rows == 0) break;
-    Attempt attempt = solve_on_rows(problem, *near, smoothed, point, goal, driver);
-    if (attempt.optimal) return std::move(attempt.theta);
-    tried.push_back(std::move(attempt.theta));
-  }
-  return std::nullopt;
+// Puts a good share of the residuals in the quadratic zone: more from a cold start, and fewer for
+// an extreme quantile, where the zone must stay within the tail.
+double first_softness(const Problem& problem, const Start& start, bool warm) {
+  const bool sharp = problem.loss->sharp();
+  if (warm && !sharp) return 0;
+  const Kink kink = *problem.loss->kink();
+  const double width = kink.high - kink.low;
+  const double tail = std::min(-kink.low, kink.high) / width;
+  const double share = (start.sample || warm ? 0.5 : 1.2) * std::min(tail * 2, 0.5);
+  const Dataset& measured = start.sample ? *start.sample : *problem.data;
+  const double reach =
+      measured.residual_quantile(problem.centering, start.theta, Residual::absolute_value, share);
+  // With ties, that share may all be zero.
+  return std::max(2 * reach / width,
+                  sharp ? 0.01 / problem.loss->typical_curvature(start.mean_loss) : 0);
 }
 
 Solution solve_kinked(const Problem& problem, Start start, bool warm, const Goal& goal,
                       Driver& driver) {
   const Kink kink = *problem.loss->kink();
-  const Dataset& measured = start.sample ? *start.sample : *problem.data;
-  const auto rows = static_cast<double>(problem.data->shape().rows);
-  const double zone_share = std::min(static_cast<double>(few_rows(problem)) / 2 / rows, 0.5);
-  // The softness at which about this share of the residuals lies in the quadratic zone.
-  const auto softness_for = [&](double share, const Dataset& data, const Vector& theta) {
-    return 2 * data.residual_quantile(problem.centering, theta, Residual::absolute_value, share) /
-           (kink.high - kink.low);
-  };
-  const double tail = std::min(-kink.low, kink.high) / (kink.high - kink.low);
+  const double width = kink.high - kink.low;
+  const Shape& shape = problem.data->shape();
+  const double zone_share =
+      std::min(static_cast<double>(few_rows(problem)) / 2 / static_cast<double>(shape.rows), 0.5);
   Smoothing smoothing(problem.loss, start.mean_loss);
-  if (problem.loss->sharp() || !warm) {
-    const double usual = 1 / problem.loss->typical_curvature(start.mean_loss);
-    smoothing.set_softness(
-        std::max(softness_for((start.sample || warm ? 0.5 : 1.2) * std::min(tail * 2, 0.5),
-                              measured, start.theta),
-                 problem.loss->sharp() ? usual / 100 : 0));
-  } else {
-    smoothing.set_softness(0);
-  }
-
+  smoothing.set_softness(first_softness(problem, start, warm));
   Newton newton(problem, driver, smoothing.loss().typical_curvature(start.mean_loss),
                 start.sample || warm ? 0.01 : 0.5);
   Vector theta = std::move(start.theta);
@@ -142,8 +86,7 @@ Solution solve_kinked(const Problem& problem, Start start, bool warm, const Goal
                             },
                         .most_steps = 40};
   double last_slack = std::numeric_limits<double>::infinity();
-  // The interior point method on all rows never fails, so this gets no longer than that would take.
-  const Shape& shape = problem.data->shape();
+  // The interior point method on all rows is the sure way, so this gets about as long as that.
   const double patience = problem.data->local() == nullptr
                               ? HUGE_VAL
                               : static_cast<double>(driver.epochs()) + 20 +
@@ -157,12 +100,11 @@ Solution solve_kinked(const Problem& problem, Start start, bool warm, const Goal
     if (!reached) break;
     if (!smoothing.active()) return {.theta = std::move(theta), .converged = true};
     // Rows spread evenly over the zone leave this much slack each.
-    const double width = kink.high - kink.low;
     const double in_zone = point.slack / (smoothing.softness() * width * width / 24);
     const bool small_slack = target.final && point.slack <= goal.wanted(point.objective) / 2;
     if (small_slack && !problem.penalty.has_l1) return {.theta = point.theta, .converged = true};
     if ((in_zone <= 2 * zone_share || small_slack) && smoothing.softness() > 8 * kink.softness) {
-      const Index most_rows = std::max(8 * few_rows(problem), problem.data->shape().rows / 8);
+      const Index most_rows = std::max(8 * few_rows(problem), shape.rows / 8);
       if (auto exact = solve_near_kink(problem, smoothing.loss(), newton, most_rows, goal, driver))
         return {.theta = std::move(*exact), .converged = true};
     }
