@@ -109,8 +109,9 @@ class CholeskyOf {
       simd::combine_lines(simd::Lines{i - first, size() - i, row_at, simd::StreamAhead<false>{0}},
                           simd::NoShift{}, factors.data(), factor_[i] + i, simd::itself);
     } else {
-      for (Index k = first; k < i; ++k)
+      for (Index k = first; k < i; ++k) {
         simd::add_scaled(factor_[i] + i, -factor_[k][i], factor_[k] + i, size() - i);
+      }
     }
   }
 

@@ -14,8 +14,9 @@ class Probabilities {
 
   void compute(const double* scores, Index stride, auto part) {
     largest_ = load(scores, part);
-    for (Index k = 1; k < classes_; ++k)
+    for (Index k = 1; k < classes_; ++k) {
       largest_ = simd::max(largest_, load(scores + k * stride, part));
+    }
     // Leaving the largest term's 1 out of the sum keeps the digits of a small loss.
     Vec ties(-1.0);
     others_ = Vec(0.0);
@@ -78,8 +79,9 @@ class Softmax final : public Loss {
         const Vec is_target = indicator(target, k);
         own_score =
             simd::fma(is_target, load(rows.prediction + k * rows.stride + at, part), own_score);
-        if (derivative != nullptr)
+        if (derivative != nullptr) {
           store(derivative + k * rows.stride + at, weight * (p[k] - is_target), part);
+        }
       }
       total += weight * (p.largest_score() - own_score + p.logarithm());
     });
@@ -94,8 +96,9 @@ class Softmax final : public Loss {
         store(pair, weight * p[k] * simd::max(Vec(1.0) - p[k], Vec(0.0)), part);
       }
       for (Index k = 0; k < classes_; ++k) {
-        for (Index l = k + 1; l < classes_; ++l, pair += rows.stride)
+        for (Index l = k + 1; l < classes_; ++l, pair += rows.stride) {
           store(pair, weight * p[k] * p[l], part);
+        }
       }
     });
   }

@@ -83,12 +83,14 @@ class DenseColumns final : public Matrix {
         }
         simd::transpose(square);
 #pragma GCC unroll 8
-        for (Index r = 0; r < lanes; ++r)
+        for (Index r = 0; r < lanes; ++r) {
           simd::store(tile + (k + r) * stride + j, square[r] - origin, part);
+        }
       }
       for (Index k = whole_rows; k < rows.count; ++k) {
-        for (Index c = j; c < std::min(j + lanes, columns()); ++c)
+        for (Index c = j; c < std::min(j + lanes, columns()); ++c) {
           tile[k * stride + c] = sources[c - j][rows[k]] - center[c];
+        }
       }
     });
   }

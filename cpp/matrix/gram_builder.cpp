@@ -67,8 +67,9 @@ void GramBuilder::complete_rows(double* tile, Index count, RowValues values) con
   const Index stride = sums_.stride();
   const Index padded = sums_.padded_size();
   for (Index k = 0; k < count; ++k) tile[k * stride + columns] = 1;
-  for (Index k = 0; values.target != nullptr && k < count; ++k)
+  for (Index k = 0; values.target != nullptr && k < count; ++k) {
     tile[k * stride + columns + 1] = values.target[k] - centering_.target;
+  }
   for (Index k = 0; values.shift != nullptr && k < count; ++k) {
     std::for_each_n(tile + k * stride, columns,
                     [shift = values.shift[k]](double& value) { value -= shift; });
@@ -79,8 +80,9 @@ void GramBuilder::complete_rows(double* tile, Index count, RowValues values) con
                  [](double weight) { return std::sqrt(weight); });
   for (Index k = 0; k < count; ++k) {
     double* row = tile + k * stride;
-    for (Index j = 0; j < padded; j += simd::lanes)
+    for (Index j = 0; j < padded; j += simd::lanes) {
       simd::store(row + j, simd::load(row + j) * simd::Vec(roots[k]));
+    }
   }
 }
 
@@ -106,15 +108,17 @@ void GramBuilder::add_entries(const RowMajorMatrix& matrix, Rows rows, RowValues
               entries.emplace_back(j, storage.values[at] - removed);
             }
             entries.emplace_back(matrix.columns(), 1);
-            if (values.target != nullptr)
+            if (values.target != nullptr) {
               entries.emplace_back(matrix.columns() + 1, values.target[k] - centering_.target);
+            }
             // Unsorted entries land on either side of the diagonal; `finish` folds them up.
             for (auto left = entries.begin(); left != entries.end(); ++left) {
               const double factor =
                   left->second * (values.weight == nullptr ? 1 : values.weight[k]);
               double* out = sums_[left->first];
-              for (auto right = left; right != entries.end(); ++right)
+              for (auto right = left; right != entries.end(); ++right) {
                 out[right->first] += factor * right->second;
+              }
             }
           }
         }

@@ -57,8 +57,9 @@ std::shared_ptr<Table> Table::sample_rows(Index count, const Loss& loss, const C
     return part;
   });
   Vector& per_pull = pulls.gradient;
-  for (double& value : per_pull)
+  for (double& value : per_pull) {
     value = value > 0 ? 0.7 * static_cast<double>(count) / static_cast<double>(outputs) / value : 0;
+  }
   const double per_weight = 0.3 * static_cast<double>(count) / shape_.weight;
   Drawn drawn = parallel_sum(context_, chunks, [&](Range chunk) {
     Drawn part;
@@ -72,8 +73,9 @@ std::shared_ptr<Table> Table::sample_rows(Index count, const Loss& loss, const C
           for (Index k = 0; k < block.count; ++k) draws[k] = random_share(2, block.first + k);
           simd::for_vectors(block.count, [&](Index at, auto lanes) {
             simd::Vec chance = per_weight * simd::load_weights(weights(), block.first + at, lanes);
-            for (Index k = 0; k < outputs; ++k)
+            for (Index k = 0; k < outputs; ++k) {
               chance += per_pull[k] * simd::abs(simd::load(derivative + k * stride + at, lanes));
+            }
             simd::store(&chances[at], chance, lanes);
           });
           for (Index k = 0; k < block.count; ++k) {
@@ -112,8 +114,9 @@ std::shared_ptr<Table> Table::rows_near_fit(const Centering& centering,
               high = simd::max(high, prediction[at]);
             }
             const double y = target()[i] - centering.target;
-            if (simd::max(low - y, y - high) <= distance && (!weights_ || weights()[i] > 0))
+            if (simd::max(low - y, y - high) <= distance && (!weights_ || weights()[i] > 0)) {
               part.rows.push_back(i);
+            }
           }
         });
         return part;

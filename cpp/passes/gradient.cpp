@@ -54,8 +54,9 @@ Evaluation Table::evaluate_constant(const Loss& loss, const Centering& centering
         loss, centering, intercepts, chunk,
         [&](Range block, const LossSums& sums, const double* derivative, Index stride) {
           part.sums += sums;
-          for (Index k = 0; k < outputs; ++k)
+          for (Index k = 0; k < outputs; ++k) {
             part.gradient[k] += simd::sum(derivative + k * stride, block.count);
+          }
         });
     return part;
   });
@@ -66,8 +67,9 @@ void Table::for_constant_blocks(const Loss& loss, const Centering& centering,
                                 const ConstantBlockBody& body) const {
   const Index stride = std::min<Index>(rows.count, 512);
   Vector prediction(loss.outputs() * stride);
-  for (Index k = 0; k < loss.outputs(); ++k)
+  for (Index k = 0; k < loss.outputs(); ++k) {
     std::fill_n(prediction.data() + k * stride, stride, intercepts[k]);
+  }
   Vector derivative(prediction.size());
   Vector scratch;
   for_pieces(rows, stride, [&](Range block) {

@@ -48,9 +48,10 @@ DataSums Table::cross_products(const Centering& centering, bool with_columns) co
     GramBuilder builder(*matrix_, centering, true);
     for_pieces(chunk, builder.block_rows(), [&](Range block) {
       context_.poll();
-      if (with_columns)
+      if (with_columns) {
         matrix_->sum_columns(block, values.from(block.first).weight, centering.center.data(),
                              sums.columns);
+      }
       builder.add(block, values.from(block.first));
     });
     target_column.sum_columns(chunk, values.from(chunk.first).weight, &centering.target,

@@ -22,8 +22,9 @@ HessianSampler::HessianSampler(const Matrix& matrix, const Centering& centering,
       weights_(block_rows),
       drawn_(block_rows) {
   builders_.reserve(pair_count(loss.outputs()));
-  for (Index pair = 0; pair < pair_count(loss.outputs()); ++pair)
+  for (Index pair = 0; pair < pair_count(loss.outputs()); ++pair) {
     builders_.emplace_back(matrix, centering, false);
+  }
 }
 
 Chunks HessianSampler::chunks(const Matrix& matrix, Index outputs, const HessianPlan& plan) {
@@ -61,8 +62,9 @@ Index HessianSampler::draw(Range block, const LossRows& rows) {
     drawn_[count] = block.first + i;
     count += static_cast<Index>(boost_[i] < scores_[i]);
   }
-  for (Index k = 0; k < count; ++k)
+  for (Index k = 0; k < count; ++k) {
     boost_[k] = simd::max(1 / scores_[drawn_[k] - block.first], 1.0);
+  }
   return count;
 }
 
@@ -72,8 +74,9 @@ void HessianSampler::add(Range block, const LossRows& rows) {
   rows_used_ += count;
   const Rows drawn = count == block.count ? Rows(block) : Rows({0, count}, drawn_.data(), count);
   for (Index pair = 0; pair < std::ssize(builders_); ++pair) {
-    for (Index k = 0; k < count; ++k)
+    for (Index k = 0; k < count; ++k) {
       weights_[k] = boost_[k] * curvature_[pair * stride_ + drawn_[k] - block.first];
+    }
     builders_[pair].add(drawn, {.weight = weights_.data()});
   }
 }

@@ -26,9 +26,10 @@ bool predict(const Matrix& matrix, const Centering& centering, const Vector& the
       });
       if (width == 1) return;
       if (width > outputs) std::fill_n(by_output.begin(), block.count, 0);
-      if (output != Output::scores)
+      if (output != Output::scores) {
         normalize_scores(by_output.data(), width, block.count, stride,
                          output == Output::log_probabilities);
+      }
       for (Index k = 0; k < width; ++k) {
         for (Index i = 0; i < block.count; ++i) rows[i * width + k] = by_output[k * stride + i];
       }

@@ -33,8 +33,9 @@ Context::Context(int threads, std::function<void()> check_interrupt)
 
 void Context::poll() const {
   if (cancelled_) throw std::runtime_error("cancelled");
-  if (std::this_thread::get_id() != caller_ || std::chrono::steady_clock::now() < next_check_)
+  if (std::this_thread::get_id() != caller_ || std::chrono::steady_clock::now() < next_check_) {
     return;
+  }
   check_interrupt_();
   next_check_ = std::chrono::steady_clock::now() + check_interval;
 }

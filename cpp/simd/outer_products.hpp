@@ -64,8 +64,9 @@ template <Index vectors>
     for (Index k = 0; k < height; ++k) {
       const Vec left(row[i + k]);
 #pragma GCC unroll 3
-      for (Index v = 0; v < vectors; ++v)
+      for (Index v = 0; v < vectors; ++v) {
         sums[k * vectors + v] = fma(left, right[v], sums[k * vectors + v]);
+      }
     }
   }
 #pragma GCC unroll 24

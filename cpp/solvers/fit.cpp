@@ -30,8 +30,9 @@ Vector descend(Problem& problem, const Table& table, const Vector& start, const 
   const Descent descent{
       .problem = problem, .table = table, .options = options, .driver = driver, .referee = referee};
   if (options.learning_rate) return descend_textbook(descent, std::move(theta));
-  if (options.batch_size < table.shape().rows)
+  if (options.batch_size < table.shape().rows) {
     return descend_variance_reduced(descent, std::move(theta));
+  }
   if (options.momentum || options.schedule != Schedule::automatic) {
     return descend_textbook(descent, std::move(theta));
   }
@@ -74,8 +75,9 @@ FitResult fit_used_columns(const Table& table, const FitOptions& options) {
   }
   const Index width = std::ssize(used);
   Vector raw(std::ssize(result.raw) / width * (columns + 1));
-  for (Index j = 0; j < std::ssize(result.raw); ++j)
+  for (Index j = 0; j < std::ssize(result.raw); ++j) {
     raw[j / width * (columns + 1) + used[j % width]] = result.raw[j];
+  }
   result.raw = std::move(raw);
   return result;
 }

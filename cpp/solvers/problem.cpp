@@ -73,8 +73,9 @@ Problem Problem::conditioned(const Dataset& data, const ModelSpec& spec,
   if (spec.fit_intercept) {
     problem.set_center(column_values(*problem.moments, &ColumnMoments::mean));
     const ColumnMoments& target = problem.moments->target;
-    if (problem.loss->of_residual() && is_far(target, target.mean))
+    if (problem.loss->of_residual() && is_far(target, target.mean)) {
       problem.centering.target = target.mean;
+    }
   }
   return problem;
 }

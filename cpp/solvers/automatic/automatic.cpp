@@ -19,8 +19,9 @@ class FixedPoint {
   double next(double at, double excess) {
     (excess < 0 ? high_ : low_) = at;
     // A bracket too narrow to hold the answer came from a fit that was too rough.
-    if (high_ - low_ < std::abs(excess) / 8)
+    if (high_ - low_ < std::abs(excess) / 8) {
       (excess < 0 ? low_ : high_) = std::copysign(HUGE_VAL, excess);
+    }
     double step = excess;
     if (last_) {
       const double slope = (excess - last_->second) / (at - last_->first);
@@ -54,11 +55,13 @@ Solution solve_for_delta(Problem& problem, Vector theta, double tol, Driver& dri
     const bool close = std::abs(excess) <= std::max(0.1 * std::sqrt(goal.aim), 1e-9) ||
                        (round > 40 && std::abs(excess) <= std::sqrt(tol));
     if (close && rough <= goal.tol) return solution;
-    if (!driver.running() || round == 100)
+    if (!driver.running() || round == 100) {
       return {.theta = std::move(solution.theta), .converged = false};
-    if (!close)
+    }
+    if (!close) {
       problem.set_delta(
           std::max(std::exp(fixed_point.next(std::log(delta), excess)), rule.floor()));
+    }
     theta = std::move(solution.theta);
     warm = true;
   }
@@ -69,8 +72,9 @@ void remove_common_part(const Problem& problem, Vector& theta) {
   for (Index j = problem.penalty.has_l1 ? problem.columns() : 0; j < problem.width(); ++j) {
     double total = 0;
     for (Index at = j; at < problem.size(); at += problem.width()) total += theta[at];
-    for (Index at = j; at < problem.size(); at += problem.width())
+    for (Index at = j; at < problem.size(); at += problem.width()) {
       theta[at] -= total / static_cast<double>(problem.outputs());
+    }
   }
 }
 
@@ -97,8 +101,9 @@ Vector solve_automatic(Problem& problem, Vector start, double tol, Driver& drive
     solution =
         solve(problem, warm ? std::move(start) : Vector(goal.baseline.theta), warm, goal, driver);
   }
-  if (driver.epochs() == 0)
+  if (driver.epochs() == 0) {
     driver.end_epoch(problem, solution.theta, problem.evaluate(solution.theta, Want::value).loss);
+  }
   if (solution.drifting) driver.note_separation();
   if (problem.outputs() > 1) remove_common_part(problem, solution.theta);
   driver.finish(solution.converged ? Outcome::converged : Outcome::stalled);

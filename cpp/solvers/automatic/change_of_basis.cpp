@@ -84,8 +84,10 @@ Solution solve_whitened(const Problem& problem, const CholeskyOf<DoubleDouble>& 
     Buffer<DoubleDouble> by_position(factor.size());
     for (Index k = 0; k < std::ssize(kept); ++k) by_position[kept[k]] = coefficients[k];
     Vector theta;
-    for (const DoubleDouble value : factor.back_substitute(std::move(by_position), problem.width()))
+    for (const DoubleDouble value :
+         factor.back_substitute(std::move(by_position), problem.width())) {
       theta.push_back(static_cast<double>(value));
+    }
     return theta;
   };
   if (kept.empty()) return {.theta = goal.baseline.theta, .converged = true};
@@ -118,8 +120,9 @@ Solution solve_in_row_space(const Problem& problem, const Goal& goal, Driver& dr
   return solve_on(problem, std::move(columns), problem.spec, goal, driver,
                   [&](const Vector& coefficients) {
                     Vector by_position(factor.size());
-                    for (Index k = 0; k < std::ssize(kept); ++k)
+                    for (Index k = 0; k < std::ssize(kept); ++k) {
                       by_position[kept[k]] = coefficients[k];
+                    }
                     Vector theta = table.accumulate(
                         problem.centering, factor.back_substitute(std::move(by_position), rows));
                     for (Index j = 0; j < problem.columns(); ++j) theta[j] *= metric[j];
@@ -130,14 +133,16 @@ Solution solve_in_row_space(const Problem& problem, const Goal& goal, Driver& dr
 
 Solution solve_on_independent_columns(const Problem& problem, Vector theta, bool warm,
                                       const Goal& goal, Driver& driver) {
-  if (clearly_independent(problem, theta))
+  if (clearly_independent(problem, theta)) {
     return solve_tall(problem, std::move(theta), warm, goal, driver);
+  }
   if (problem.least_squares()) return solve_least_squares(problem, std::move(theta), driver);
   constexpr double most_condition = 1e9;
   const NormalEquations equations = factor_normal_equations(problem, most_condition);
   const auto* extended = std::get_if<NormalEquationsOf<DoubleDouble>>(&equations);
-  if (extended != nullptr && problem.data->local() != nullptr)
+  if (extended != nullptr && problem.data->local() != nullptr) {
     return solve_whitened(problem, extended->factor, goal, driver);
+  }
 
   Problem reduced = problem;
   std::visit(
@@ -149,8 +154,9 @@ Solution solve_on_independent_columns(const Problem& problem, Vector theta, bool
           for (Index first = 0; first < problem.size(); first += problem.width()) {
             // The other columns take over this one's part in the start.
             const double amount = theta[first + factor.order()[position]];
-            for (Index j = 0; j < problem.width(); ++j)
+            for (Index j = 0; j < problem.width(); ++j) {
               theta[first + j] -= amount * static_cast<double>(null[j]);
+            }
             reduced.metric[first + factor.order()[position]] = 0;
           }
         }

@@ -89,8 +89,9 @@ bool suits_least_squares(const Shape& shape, const ModelSpec& spec) {
 Solution solve_on_all_columns(const Problem& problem, Vector theta, bool warm, const Goal& goal,
                               Driver& driver) {
   const bool row_space = suits_row_space(problem);
-  if (!row_space && !fits_dense(problem, problem.width()))
+  if (!row_space && !fits_dense(problem, problem.width())) {
     return solve_matrix_free(problem, std::move(theta), goal, driver);
+  }
 
   // Gradient passes may be done sooner than a factorization. They get as long as that would take.
   const double passes = row_space ? row_space_passes(problem) : dense_passes(problem);

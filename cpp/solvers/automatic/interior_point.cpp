@@ -50,8 +50,9 @@ class InteriorPoint {
       below_high_[i] = kink_.high * share;
       softness_[i] = kink_.softness / share;
     }
-    for (Index i = rows_; i < terms_; ++i)
+    for (Index i = rows_; i < terms_; ++i) {
       above_low_[i] = below_high_[i] = problem.penalty.l1[penalized_[i - rows_]];
+    }
     const double typical =
         (loss() + problem.penalty.value(theta_)) / static_cast<double>(terms_) + 1e-200;
     for (Index i = 0; i < terms_; ++i) {
@@ -93,8 +94,9 @@ class InteriorPoint {
     Symmetric normal = weighted_gram(table_.matrix(), problem_.centering,
                                      {.weight = stiffness_.data()}, table_.context());
     for (Index j = 0; j < problem_.size(); ++j) normal[j][j] += 2 * problem_.penalty.l2[j];
-    for (Index i = rows_; i < terms_; ++i)
+    for (Index i = rows_; i < terms_; ++i) {
       normal[penalized_[i - rows_]][penalized_[i - rows_]] += stiffness_[i];
+    }
     const Cholesky factor(normal, problem_.free_coordinates(), 1e-15, pivot_floor(1e-14),
                           table_.context());
 
@@ -162,9 +164,10 @@ class InteriorPoint {
       d.over[i] = over_goal[i] / below_high_[i];
       d.under[i] = under_goal[i] / above_low_[i];
     }
-    for (Index i = 0; i < terms_; ++i)
+    for (Index i = 0; i < terms_; ++i) {
       d.alpha[i] =
           stiffness_[i] * (residual_[i] - softness_[i] * alpha_[i] - d.over[i] + d.under[i]);
+    }
     for (Index i = 0; i < terms_; ++i) aimed[i] = alpha_[i] + d.alpha[i];
     d.theta = factor.solve(total_gradient(aimed));
     for (double& value : d.theta) value = -value;
@@ -191,8 +194,9 @@ class InteriorPoint {
     d.primal_length = to_boundary / std::max(xsimd::reduce_max(primal), to_boundary);
     d.dual_length = to_boundary / std::max(xsimd::reduce_max(dual), to_boundary);
     // Quadratic terms tie the two together.
-    if (kink_.softness > 0 || problem_.penalty.has_l2)
+    if (kink_.softness > 0 || problem_.penalty.has_l2) {
       d.primal_length = d.dual_length = std::min(d.primal_length, d.dual_length);
+    }
     return d;
   }
 

@@ -18,8 +18,9 @@ double mean_loss(const Problem& problem, const SymmetricOf<Real>& products, Buff
   theta.push_back(-1);
   const Real total = simd::dot(theta.data(), products.times(theta).data(), std::ssize(theta));
   auto loss = static_cast<double>(total);
-  for (Index j = 0; j < problem.columns(); ++j)
+  for (Index j = 0; j < problem.columns(); ++j) {
     loss -= problem.penalty.l2[j] * static_cast<double>(theta[j] * theta[j]);
+  }
   return std::max(loss, 0.0);
 }
 
@@ -38,17 +39,20 @@ void shorten(const Problem& problem, const CholeskyOf<Real>& factor, Buffer<Real
   for (Index a = 0; a < count; ++a) {
     problem.data->context().poll();
     Buffer<Real> weighted(width);
-    for (Index j = 0; j < problem.columns(); ++j)
+    for (Index j = 0; j < problem.columns(); ++j) {
       weighted[j] = metric[j] > 0 ? nulls[a][j] * (1 / metric[j]) : Real(0);
+    }
     excess[a] = simd::dot(weighted.data(), theta.data(), width);
-    for (Index b = a; b < count; ++b)
+    for (Index b = a; b < count; ++b) {
       overlaps[a][b] = simd::dot(weighted.data(), nulls[b].data(), width);
+    }
   }
   const CholeskyOf<Real> projection(overlaps, indices_where(count, [](Index) { return true; }), 0,
                                     pivot_floor(1e-14), problem.data->context());
   const Buffer<Real> amounts = projection.solve(excess);
-  for (Index a = 0; a < count; ++a)
+  for (Index a = 0; a < count; ++a) {
     simd::add_scaled(theta.data(), -amounts[a], nulls[a].data(), width);
+  }
 }
 
 template <class Real>

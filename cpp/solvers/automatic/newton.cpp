@@ -37,9 +37,10 @@ Point Newton::evaluate(const Loss& loss, Vector theta, bool with_hessian) {
   plan_.chance_per_norm =
       exact ? 0 : 0.05 * sample_rows_ / (shape.weight * static_cast<double>(problem_.width()));
   plan_.chance_per_score = mean_scores_;
-  for (double& value : plan_.chance_per_score)
+  for (double& value : plan_.chance_per_score) {
     value =
         exact ? 1 : sample_rows_ / (shape.weight * static_cast<double>(problem_.outputs()) * value);
+  }
   Evaluation evaluation = problem_.data->evaluate(loss, problem_.centering, theta, Want::gradient,
                                                   with_hessian ? &plan_ : nullptr);
   pending_ = std::move(evaluation.hessian);
@@ -52,13 +53,15 @@ void Newton::adopt_hessian() {
   hessian.scale(1 / problem_.data->shape().weight);
   for (Index k = 0, first = 0; k < problem_.outputs(); ++k, first += problem_.width()) {
     double score = 0;
-    for (Index j = 0; j < problem_.width(); ++j)
+    for (Index j = 0; j < problem_.width(); ++j) {
       score += hessian[first + j][first + j] * plan_.metric[j];
+    }
     mean_scores_[k] = std::max(score, mean_scores_[k] / 100);
   }
   const double floor = 1e-13 * mean_curvature();
-  for (Index j = 0; j < problem_.size(); ++j)
+  for (Index j = 0; j < problem_.size(); ++j) {
     hessian[j][j] += 2 * problem_.penalty.l2[j] + floor * spread_[j];
+  }
   hessian_epoch_ = driver_.epochs();
   model_.emplace(problem_, std::move(hessian));
 }
@@ -87,8 +90,9 @@ std::vector<Vector> Newton::neighbours(double distance) const {
       distance * std::sqrt(mean_curvature() / static_cast<double>(problem_.size()));
   std::vector<Vector> thetas;
   for (const Vector& direction : model_->uncertain_directions(2)) {
-    for (const double sign : {-1, 1})
+    for (const double sign : {-1, 1}) {
       simd::add_scaled(thetas.emplace_back(point_.theta), sign * length, direction);
+    }
   }
   return thetas;
 }
@@ -186,12 +190,14 @@ bool Newton::minimize(const Loss& loss, Vector theta, const Target& target) {
     const bool settled =
         gap <= target.wanted(point_) || (fresh && last_gap_ > 0 && gap > last_gap_ / 2);
     if (enough && (moving_steps == 0 ? settled : moving_steps > 10)) {
-      if (is_short(step.direction, target.required(point_)))
+      if (is_short(step.direction, target.required(point_))) {
         simd::add_scaled(theta_, 1, step.direction);
+      }
       return true;
     }
-    if (steps >= target.most_steps || !driver_.running() || !advance(loss, step, gap, enough))
+    if (steps >= target.most_steps || !driver_.running() || !advance(loss, step, gap, enough)) {
       return enough;
+    }
   }
 }
 

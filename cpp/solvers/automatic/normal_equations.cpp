@@ -37,8 +37,9 @@ void average_and_penalize(const Problem& problem, SymmetricOf<Real>& products) {
 // With unit diagonal, by a few steps of inverse iteration.
 double condition_number(const Symmetric& products, const Cholesky& factor) {
   Vector direction(products.size());
-  for (const Index j : factor.order())
+  for (const Index j : factor.order()) {
     direction[j] = (random_share(3, j) - 0.5) * std::sqrt(products[j][j]);
+  }
   double growth = 1;
   for (int iteration = 0; iteration < 3; ++iteration) {
     direction = factor.solve(direction);
@@ -61,8 +62,9 @@ bool dependence_is_real(const Problem& problem, const Symmetric& products, const
                      factor.null_vector(position, problem.width()));
   }
   double allowed = 0;
-  for (const Index j : factor.order())
+  for (const Index j : factor.order()) {
     allowed += mixture[j] * mixture[j] * products[j][j] * std::max(noise[j], 1e-24);
+  }
   const double square_norm =
       problem.data
           ->evaluate(*make_squared_prediction(), problem.centering, mixture, Want::value, nullptr)

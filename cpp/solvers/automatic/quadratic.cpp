@@ -104,8 +104,9 @@ class Lasso {
       Vector gradient_change(problem_.size());
       for (const Index j : support) {
         move[j] = zero_at(j) <= length ? -theta_[j] : length * direction[j];
-        if (move[j] != 0)
+        if (move[j] != 0) {
           simd::add_scaled(gradient_change.data(), move[j], hessian_[j], problem_.size());
+        }
       }
       if (length == safe ||
           simd::dot(slope, move) + simd::dot(gradient_change, move) / 2 < safe_change) {

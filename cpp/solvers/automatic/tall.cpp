@@ -105,8 +105,10 @@ Solution solve_kinked(const Problem& problem, Start start, bool warm, const Goal
     if (small_slack && !problem.penalty.has_l1) return {.theta = point.theta, .converged = true};
     if ((in_zone <= 2 * zone_share || small_slack) && smoothing.softness() > 8 * kink.softness) {
       const Index most_rows = std::max(8 * few_rows(problem), shape.rows / 8);
-      if (auto exact = solve_near_kink(problem, smoothing.loss(), newton, most_rows, goal, driver))
+      if (auto exact =
+              solve_near_kink(problem, smoothing.loss(), newton, most_rows, goal, driver)) {
         return {.theta = std::move(*exact), .converged = true};
+      }
     }
     if (point.slack <= goal.required(point.objective) / 2 &&
         (small_slack || smoothing.softness() < 1e-9 * point.loss / (width * width))) {
@@ -114,8 +116,9 @@ Solution solve_kinked(const Problem& problem, Start start, bool warm, const Goal
     }
     smoothing.narrow(point.loss, std::clamp(in_zone / zone_share, 3.0, 6.0));
   }
-  if (!driver.running() || problem.data->local() == nullptr)
+  if (!driver.running() || problem.data->local() == nullptr) {
     return {.theta = std::move(theta), .converged = false};
+  }
   return solve_interior_point(problem, std::move(theta), goal, driver);
 }
 
@@ -134,8 +137,9 @@ Solution solve_tall(const Problem& problem, Vector theta, bool warm, const Goal&
                         Newton::refresh_cost(problem, static_cast<double>(sample_size)) < 6);
   Start start = sampled ? start_from_sample(problem, std::move(theta), goal)
                         : Start{.theta = std::move(theta), .mean_loss = goal.baseline.objective};
-  if (warm && problem.loss->sharp())
+  if (warm && problem.loss->sharp()) {
     start.mean_loss = problem.evaluate(start.theta, Want::value).loss;
+  }
   if (problem.loss->kink()) return solve_kinked(problem, std::move(start), warm, goal, driver);
 
   Newton newton(problem, driver, problem.loss->typical_curvature(start.mean_loss), 0.01);

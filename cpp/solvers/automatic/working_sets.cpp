@@ -81,8 +81,9 @@ Solution solve_on_working_sets(const Problem& problem, Vector theta, const Goal&
     }
     const Index added = std::min(std::max<Index>(kept, 100), 2 * waiting + kept / 8 + 20);
     columns = most_urgent(urgency, kept + added);
-    if (sharp && std::ssize(columns) >= problem.spec.most_dense)
+    if (sharp && std::ssize(columns) >= problem.spec.most_dense) {
       return solve_matrix_free(problem, std::move(theta), goal, driver);
+    }
     const auto table = problem.data->take_columns(columns);
     const Problem smaller = restricted(problem, *table, columns);
     const Indices coordinates = coordinates_of(problem, columns);

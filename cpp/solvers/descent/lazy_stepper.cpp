@@ -32,8 +32,9 @@ class LazyStepper final : public Stepper {
       for (Index k = 0; k < outputs_; ++k) entries_[k * columns_ + j].metric = plan.metric[j];
     }
     center_norm_ = simd::dot(deferred_.data(), rest.data(), columns_);
-    if (center_norm_ > 0)
+    if (center_norm_ > 0) {
       overlaps_ = problem_.data->local()->multiply(problem_.centering, deferred_);
+    }
   }
 
   void begin_epoch(const Vector& theta, double rate) override {
@@ -53,8 +54,9 @@ class LazyStepper final : public Stepper {
 
   void run(const Stretch& stretch) override {
     row_overlaps_.resize(stretch.rows.count);
-    for (Index i = 0; !overlaps_.empty() && i < stretch.rows.count; ++i)
+    for (Index i = 0; !overlaps_.empty() && i < stretch.rows.count; ++i) {
       row_overlaps_[i] = overlaps_[stretch.rows[i]];
+    }
     simd::branch(problem_.penalty.has_l1, [&](auto has_l1) {
       simd::branch(shift_ != nullptr, [&](auto shifted) {
         for_pieces({0, stretch.rows.count}, plan_.batch_size, [&](Range batch) {

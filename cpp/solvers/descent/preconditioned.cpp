@@ -50,8 +50,9 @@ Vector descend_preconditioned(const Descent& descent, Vector theta) {
     stage_steps = 0;
   }
   // An epoch or two may end before any trial has succeeded.
-  if (driver.outcome() == Outcome::out_of_epochs && point.theta == start)
+  if (driver.outcome() == Outcome::out_of_epochs && point.theta == start) {
     return lbfgs.cautious_step();
+  }
   return std::move(best.theta);
 }
 

@@ -46,8 +46,9 @@ class SupportStepper final : public Stepper {
         extras_[first + j].shift = j < std::ssize(shift) ? shift[j] : 0;
       }
     }
-    for (Everywhere& item : everywhere_)
+    for (Everywhere& item : everywhere_) {
       item.extra = extra(item.column, entries_[item.column].gain);
+    }
   }
 
   void run(const Stretch& stretch) override {

@@ -122,8 +122,9 @@ double Sweep::run_epoch(Vector& theta, double rate, Driver& driver) {
     for_pieces({0, piece.count}, driver.per_update() ? plan_.batch_size : stride_,
                [&](Range batch) {
                  const double sum = loss.evaluate(stretch.loss_rows(batch), nullptr).loss;
-                 if (driver.per_update())
+                 if (driver.per_update()) {
                    driver.record_update(sum / static_cast<double>(batch.count));
+                 }
                  total += sum;
                });
   });

@@ -149,8 +149,9 @@ Vector descend_variance_reduced(const Descent& descent, Vector theta) {
     const bool exact = referee.judging() || driver.on_last_epoch();
     const double objective = exact ? problem.evaluate(theta, Want::value).objective
                                    : loss + problem.penalty.value(theta);
-    if (driver.on_last_epoch() && !referee.judging())
+    if (driver.on_last_epoch() && !referee.judging()) {
       best = problem.evaluate(best.theta, Want::value);
+    }
     if (objective < best.objective) {
       best.theta = theta;
       best.objective = objective;
