@@ -29,6 +29,8 @@ class Race:
     # Whether contenders must reach the optimum. If not, they all take the same steps.
     exact: bool = True
     estimator: type = gdcore.LinearRegression
+    # If set, contenders return a number instead, which must be this close to gdcore's.
+    agreement: float | None = None
     beside: tuple[str, ...] = field(default=())  # shown in the table, but not raced against
 
     def objective(self, X, y, settings, coef, intercept):

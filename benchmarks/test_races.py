@@ -7,10 +7,16 @@ from threadpoolctl import threadpool_info
 
 import classification_races
 import descent_races
+import evaluation_races
 import regression_races
 from race import GAP, TOLERANCES, parameters
 
-RACES = [*descent_races.RACES, *regression_races.RACES, *classification_races.RACES]
+RACES = [
+    *descent_races.RACES,
+    *regression_races.RACES,
+    *classification_races.RACES,
+    *evaluation_races.RACES,
+]
 ENTRIES = [(race, contender) for race in RACES for contender in race.contenders]
 PATIENCE = 10  # seconds for one fit
 
@@ -56,7 +62,10 @@ def test_race(benchmark, entry):
     benchmark.extra_info["blas"] = sorted(
         {pool.get("architecture", "") for pool in threadpool_info()} - {""}
     )
-    if result is not None:
+    if race.agreement:
+        own = race.contenders["gdcore"](X, y, settings)(None)
+        assert result == pytest.approx(own, rel=race.agreement)
+    elif result is not None:
         benchmark.extra_info["gap"] = gap_of(result)
     if race.exact and contender == "gdcore":
         assert gap_of(result) <= GAP

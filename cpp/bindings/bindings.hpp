@@ -4,7 +4,8 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
-#include "matrix/matrix.hpp"
+#include "passes/moments.hpp"
+#include "passes/table.hpp"
 
 namespace gdcore::bindings {
 
@@ -18,10 +19,57 @@ struct BoundMatrix {
   py::object owner;
 };
 
+// X, y and weights.
+using Arrays = std::tuple<const BoundMatrix&, Doubles, std::optional<Doubles>>;
+// The statistics of each column and of y, and the products, which may be empty.
+using MomentArrays = std::pair<Doubles, Doubles>;
+
+inline const double* data_of(const std::optional<Doubles>& array) {
+  return array ? array->data() : nullptr;
+}
+
+inline Table table_of(const Arrays& arrays, const Context& context) {
+  const auto& [matrix, target, weights] = arrays;
+  return {matrix.matrix, borrow(target.data()), borrow(data_of(weights)), context};
+}
+
+Moments moments_of(const MomentArrays& arrays);
+
+// Hands a long vector's memory over, and copies a short one.
+inline Doubles array_of(Vector values) {
+  if (values.size() < 4096) return Doubles(std::ssize(values), values.data());
+  auto owner = std::make_unique<Vector>(std::move(values));
+  const py::capsule capsule(owner.get(), [](void* owned) { delete static_cast<Vector*>(owned); });
+  const Vector& owned = *owner.release();
+  return Doubles(std::ssize(owned), owned.data(), capsule);
+}
+
+// For arrays that are attributes of a fitted object, which a user can replace.
+template <class... Array>
+void require_sizes(Index size, const Array&... arrays) {
+  if (((arrays.size() != size) || ...)) {
+    throw std::invalid_argument("The fitted attributes do not match the columns of X.");
+  }
+}
+
+template <class Narrow, class Wide, class Body>
+auto with_type(const py::array& array, const Body& body) {
+  return array.itemsize() == sizeof(Narrow) ? body(static_cast<const Narrow*>(array.data()))
+                                            : body(static_cast<const Wide*>(array.data()));
+}
+
+template <class Work>
+auto without_gil(const Work& work) {
+  const py::gil_scoped_release no_gil;
+  return work();
+}
+
 // Checks for Ctrl-C, taking the GIL for as long as that needs.
 Context interruptible_context(int threads);
 
 void bind_matrix(py::module_& module);
 void bind_models(py::module_& module);
+void bind_scores(py::module_& module);
+void bind_statistics(py::module_& module);
 
 }  // namespace gdcore::bindings

@@ -1,16 +1,11 @@
 // Views of NumPy and SciPy arrays. The Python layer has already settled their types and layout.
 #include "bindings/bindings.hpp"
 #include "matrix/dense_columns.hpp"
+#include "matrix/row_view.hpp"
 #include "matrix/sparse_columns.hpp"
 
 namespace gdcore::bindings {
 namespace {
-
-template <class Narrow, class Wide, class Body>
-auto with_type(const py::array& array, const Body& body) {
-  return array.itemsize() == sizeof(Narrow) ? body(static_cast<const Narrow*>(array.data()))
-                                            : body(static_cast<const Wide*>(array.data()));
-}
 
 // `axis` is the one whose stride need not be a single element.
 template <template <class> class Layout, int axis>
@@ -59,6 +54,11 @@ std::optional<BoundMatrix> from_compressed(const py::array& values, const py::ar
   return BoundMatrix{matrix, py::make_tuple(values, indices, starts)};
 }
 
+BoundMatrix view(const BoundMatrix& whole, const py::array_t<Index, py::array::c_style>& rows) {
+  return {view_rows(whole.matrix, borrow(rows.data()), rows.size()),
+          py::make_tuple(whole.owner, rows)};
+}
+
 }  // namespace
 
 void bind_matrix(py::module_& module) {
@@ -66,7 +66,8 @@ void bind_matrix(py::module_& module) {
       .def_static("from_rows", from_strided<DenseRows, 0>)
       .def_static("from_columns", from_strided<DenseColumns, 1>)
       .def_static("from_column_list", from_column_list)
-      .def_static("from_compressed", from_compressed);
+      .def_static("from_compressed", from_compressed)
+      .def("view", view);
 }
 
 }  // namespace gdcore::bindings

@@ -1,26 +1,13 @@
 // Fitting and predicting.
 #include "bindings/bindings.hpp"
 #include "passes/predict.hpp"
+#include "solvers/automatic/automatic.hpp"
 #include "solvers/fit.hpp"
 
 namespace gdcore::bindings {
 namespace {
 
-// X, y and weights.
-using Arrays = std::tuple<const BoundMatrix&, Doubles, std::optional<Doubles>>;
-
-Table table_of(const Arrays& arrays, const Context& context) {
-  const auto& [matrix, target, weights] = arrays;
-  return {matrix.matrix, borrow(target.data()), borrow(weights ? weights->data() : nullptr),
-          context};
-}
-
 Vector vector_of(const Doubles& array) { return {array.data(), array.data() + array.size()}; }
-
-template <class Container>
-Doubles array_of(const Container& values) {
-  return Doubles(std::ssize(values), values.data());
-}
 
 template <class T>
 T field(const py::handle& options, const char* name) {
@@ -57,12 +44,15 @@ FitOptions options_of(const py::handle& options) {
   return fit;
 }
 
-py::tuple fit_model(const Arrays& training, const py::handle& settings,
-                    const std::optional<Doubles>& start, const std::optional<Arrays>& held_out,
-                    const py::object& progress, int threads) {
+py::list fit_models(const Arrays& training, const py::handle& settings,
+                    const std::vector<std::pair<double, double>>& penalties,
+                    const std::optional<MomentArrays>& moments, const std::optional<Doubles>& start,
+                    const std::optional<Arrays>& held_out, const py::object& progress,
+                    int threads) {
   const Context context = interruptible_context(threads);
   const Table table = table_of(training, context);
   FitOptions options = options_of(settings);
+  if (moments) options.moments = std::make_shared<Moments>(moments_of(*moments));
   if (start) options.start = vector_of(*start);
   const auto validation = held_out ? std::optional(table_of(*held_out, context)) : std::nullopt;
   if (validation) options.supervision.validation = &*validation;
@@ -72,13 +62,23 @@ py::tuple fit_model(const Arrays& training, const py::handle& settings,
       progress(epoch, loss);
     };
   }
-  const FitResult result = [&] {
-    const py::gil_scoped_release no_gil;
-    return fit(table, options);
-  }();
-  return py::make_tuple(array_of(result.raw), static_cast<int>(result.outcome), result.epochs,
-                        array_of(result.history.loss), array_of(result.history.validation_loss),
-                        result.delta);
+  std::vector<Strengths> path;
+  path.reserve(penalties.size());
+  for (const auto& [l1, l2] : penalties) path.push_back({.l1 = l1, .l2 = l2});
+  py::list results;
+  for (FitResult& result : without_gil([&] { return fit(table, options, path); })) {
+    results.append(py::make_tuple(array_of(std::move(result.raw)), static_cast<int>(result.outcome),
+                                  result.epochs, array_of(std::move(result.history.loss)),
+                                  array_of(std::move(result.history.validation_loss)),
+                                  result.delta));
+  }
+  return results;
+}
+
+bool wants_products(const BoundMatrix& bound, const py::handle& settings, Index fits) {
+  const Context context = Context::serial();
+  const Table table(bound.matrix, nullptr, nullptr, context);
+  return suits_least_squares(table.shape(), options_of(settings).model, fits);
 }
 
 Doubles predict_rows(const BoundMatrix& bound, const Doubles& coefficients,
@@ -95,7 +95,13 @@ Doubles predict_rows(const BoundMatrix& bound, const Doubles& coefficients,
   }
   const auto output = static_cast<Output>(kind);
   const Index width = output_width(outputs, output);
-  Doubles result = width == 1 ? Doubles(matrix.rows()) : Doubles({matrix.rows(), width});
+  std::vector<Index> shape{matrix.rows()};
+  if (output == Output::scores_by_output) {
+    shape.insert(shape.begin(), width);
+  } else if (width > 1) {
+    shape.push_back(width);
+  }
+  Doubles result(shape);
   double* out = result.mutable_data();
   const py::gil_scoped_release no_gil;
   const Context context = interruptible_context(threads);
@@ -113,7 +119,8 @@ void check_finite(const BoundMatrix& bound, int threads) {
 }  // namespace
 
 void bind_models(py::module_& module) {
-  module.def("fit", fit_model);
+  module.def("fit", fit_models);
+  module.def("wants_products", wants_products);
   module.def("predict", predict_rows);
   module.def("require_finite", check_finite);
 }

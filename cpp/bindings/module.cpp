@@ -61,4 +61,6 @@ PYBIND11_MODULE(GDCORE_MODULE, module) {
 #endif
   bind_matrix(module);
   bind_models(module);
+  bind_scores(module);
+  bind_statistics(module);
 }

@@ -51,7 +51,7 @@ class DenseColumns final : public Matrix {
     simd::combine_lines(lines(rows), simd::ShiftByLine{center}, metric, out, simd::squared);
   }
 
-  void sum_columns(Range rows, const double* weights, const double* reference,
+  void sum_columns(Rows rows, const double* weights, const double* reference,
                    ColumnSums& sums) const override {
     simd::branch(weights != nullptr, [&](auto weighted) {
       for (Index j = 0; j < columns(); ++j) {

@@ -43,11 +43,11 @@ class DenseRows final : public RowMajorMatrix {
     });
   }
 
-  void sum_columns(Range rows, const double* weights, const double* reference,
+  void sum_columns(Rows rows, const double* weights, const double* reference,
                    ColumnSums& sums) const override {
     simd::branch(weights != nullptr, [&](auto weighted) {
-      for_pieces(rows, std::min<Index>(block_, 32), [&](Range block) {
-        sum_block<weighted>(block, advance_or_null(weights, block.first - rows.first), reference,
+      for_pieces({0, rows.count}, std::min(block_, summed_rows), [&](Range block) {
+        sum_block<weighted>(rows.piece(block), advance_or_null(weights, block.first), reference,
                             sums);
       });
     });
@@ -101,6 +101,7 @@ class DenseRows final : public RowMajorMatrix {
 
  private:
   static constexpr Index block_bytes = 8192;
+  static constexpr Index summed_rows = 32;
 
   [[nodiscard]] const T* row(Index i) const { return values_.get() + i * stride_; }
   [[nodiscard]] Index row_bytes() const { return columns() * Index{sizeof(T)}; }
@@ -143,17 +144,24 @@ class DenseRows final : public RowMajorMatrix {
   }
 
   template <bool weighted>
-  [[gnu::flatten]] void sum_block(Range block, const double* weights, const double* reference,
+  [[gnu::flatten]] void sum_block(Rows block, const double* weights, const double* reference,
                                   ColumnSums& sums) const {
     using simd::load, simd::store, simd::Vec;
-    const Index ahead = block_ * stride_bytes();
+    const Index ahead = std::min(
+        block_, (block.order == nullptr ? rows() : block.listed) - block.first - block.count);
+    std::array<const T*, summed_rows>
+        sources;                              // NOLINT(*-member-init): filled as far as it is read
+    std::array<const T*, summed_rows> later;  // NOLINT(*-member-init)
+    for (Index k = 0; k < block.count; ++k) {
+      sources[k] = row(block[k]);
+      later[k] = row(block[k + ahead]);
+    }
     simd::for_vectors(columns(), [&](Index at, auto part) {
       const Vec origin = load(reference + at, part);
       LaneSums lane;
       for (Index k = 0; k < block.count; ++k) {
-        const T* source = row(block.first + k) + at;
-        simd::prefetch(source, ahead);
-        lane.add<weighted>(load(source, part), origin, Vec(weighted ? weights[k] : 1.0));
+        simd::prefetch(later[k] + at);
+        lane.add<weighted>(load(sources[k] + at, part), origin, Vec(weighted ? weights[k] : 1.0));
       }
       const auto add_to = [&](Vector& total, Vec value) {
         store(&total[at], load(&total[at], part) + value, part);

@@ -63,7 +63,7 @@ using RowStorage =
 class RowMajorMatrix;
 
 // Where a method takes `shift`, it is null or is subtracted from the stored entries of each column.
-// Only row-major matrices multiply and accumulate over listed rows.
+// Only row-major matrices multiply, accumulate and sum over listed rows.
 class Matrix : public std::enable_shared_from_this<Matrix> {
  public:
   Matrix(Index rows, Index columns, Index stored, bool sparse)
@@ -94,7 +94,7 @@ class Matrix : public std::enable_shared_from_this<Matrix> {
                            const double* metric, double* out) const = 0;
 
   // `weights` is null or belongs to these rows.
-  virtual void sum_columns(Range rows, const double* weights, const double* reference,
+  virtual void sum_columns(Rows rows, const double* weights, const double* reference,
                            ColumnSums& sums) const = 0;
 
   // Writes row k, less `center`, to tile + k·stride.

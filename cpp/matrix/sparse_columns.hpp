@@ -49,7 +49,7 @@ class SparseColumns final : public Matrix {
     });
   }
 
-  void sum_columns(Range rows, const double* weights, const double* reference,
+  void sum_columns(Rows rows, const double* weights, const double* reference,
                    ColumnSums& sums) const override {
     const EntrySums all_rows = EntrySums::of_rows(rows.count, weights);
     for_columns(rows, [&](Index j, Index first, Index end) {

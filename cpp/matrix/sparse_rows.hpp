@@ -46,14 +46,14 @@ class SparseRows final : public RowMajorMatrix {
     });
   }
 
-  void sum_columns(Range rows, const double* weights, const double* reference,
+  void sum_columns(Rows rows, const double* weights, const double* reference,
                    ColumnSums& sums) const override {
     const auto storage = data_.view();
     Buffer<EntrySums> entries(columns());
     for (Index j = 0; j < columns(); ++j) entries[j].reference = reference[j];
     for (Index k = 0; k < rows.count; ++k) {
       const double weight = weights == nullptr ? 1 : weights[k];
-      const I* start = storage.starts + rows.first + k;
+      const I* start = storage.starts + rows[k];
       prefetch_ahead(storage, start[0], start[1]);
       for_entries(storage, start[0], start[1], [&](I j, double x) { entries[j].add(x, weight); });
     }

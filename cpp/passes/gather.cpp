@@ -43,20 +43,19 @@ std::shared_ptr<Table> Table::sample_rows(Index count, const Loss& loss, const C
                                           const Vector& intercepts) const {
   const Chunks chunks = Chunks::plan(shape_.rows, 8 * static_cast<double>(loss.outputs()));
   const Index outputs = loss.outputs();
-  Evaluation pulls = parallel_sum(context_, chunks, [&](Range chunk) {
-    Evaluation part{.sums = {}, .gradient = Vector(outputs)};
+  Totals per_pull = parallel_sum(context_, chunks, [&](Range chunk) {
+    Totals part(outputs);
     for_constant_blocks(
         loss, centering, intercepts, chunk,
         [&](Range block, const LossSums& /*sums*/, const double* derivative, Index stride) {
           for (Index k = 0; k < outputs; ++k) {
-            part.gradient[k] += simd::sum_over(block.count, [&](Index at, auto lanes) {
+            part[k] += simd::sum_over(block.count, [&](Index at, auto lanes) {
               return simd::abs(simd::load(derivative + k * stride + at, lanes));
             });
           }
         });
     return part;
   });
-  Vector& per_pull = pulls.gradient;
   for (double& value : per_pull) {
     value = value > 0 ? 0.7 * static_cast<double>(count) / static_cast<double>(outputs) / value : 0;
   }

@@ -11,14 +11,13 @@ constexpr const char* out_of_range = "out of range";
 
 ColumnMoments moments_of(const ColumnSums& sums, Index j, double reference, double weight) {
   const double offset = sums.sum[j] / weight;
-  ColumnMoments column{.mean = std::clamp(reference + offset, sums.low[j], sums.high[j]),
+  ColumnMoments column{.weight = weight,
+                       .mean = std::clamp(reference + offset, sums.low[j], sums.high[j]),
                        .variance = std::max(sums.sum_of_squares[j] / weight - offset * offset, 0.0),
                        .low = sums.low[j],
                        .high = sums.high[j],
-                       .zero_share = sums.zero_weight[j] / weight,
-                       .constant = false};
-  column.constant = column.high - column.low <= rounding_share / 8 * std::abs(column.high);
-  if (column.constant) column.variance = 0;
+                       .zero_share = sums.zero_weight[j] / weight};
+  if (column.constant()) column.variance = 0;
   return column;
 }
 
@@ -48,7 +47,7 @@ bool improve_reference(const Moments& moments, Vector& reference) {
   for (Index j = 0; j < std::ssize(reference); ++j) {
     const auto& column = j < std::ssize(moments.columns) ? moments.columns[j] : moments.target;
     const double distance = column.mean - reference[j];
-    if (!column.constant && distance * distance > 1e3 * column.variance) {
+    if (!column.constant() && distance * distance > 1e3 * column.variance) {
       reference[j] = column.mean;
       moved = true;
     }
@@ -57,6 +56,71 @@ bool improve_reference(const Moments& moments, Vector& reference) {
 }
 
 }  // namespace
+
+ColumnMoments& ColumnMoments::operator+=(const ColumnMoments& other) {
+  if (other.weight == 0) return *this;
+  if (weight == 0) return *this = other;
+  const double kept = weight / (weight + other.weight);
+  const double added = other.weight / (weight + other.weight);
+  const double distance = other.mean - mean;
+  weight += other.weight;
+  low = std::min(low, other.low);
+  high = std::max(high, other.high);
+  mean = added < kept ? mean + added * distance : other.mean - kept * distance;
+  variance =
+      constant() ? 0 : kept * variance + added * (other.variance + kept * distance * distance);
+  zero_share = kept * zero_share + added * other.zero_share;
+  return *this;
+}
+
+Vector Moments::of_columns(double ColumnMoments::* statistic) const {
+  Vector values(columns.size());
+  std::ranges::transform(columns, values.begin(), statistic);
+  return values;
+}
+
+Centering Moments::centering_at(Vector center, double target_center) const {
+  Centering centering{
+      .center = center, .shift = {}, .rest = std::move(center), .target = target_center};
+  for (Index j = 0; j < std::ssize(columns); ++j) {
+    const ColumnMoments& column = columns[j];
+    // A constant column's coefficient stays zero, so its digits do not matter.
+    if ((column.low > 0 || column.high < 0) && !column.constant() &&
+        column.far_from_zero(centering.center[j])) {
+      centering.shift.resize(columns.size());
+      std::swap(centering.shift[j], centering.rest[j]);
+    }
+  }
+  return centering;
+}
+
+Moments& Moments::operator+=(Moments other) {
+  const Index ones = std::ssize(columns);
+  Vector own_move(ones + 2);
+  Vector other_move(ones + 2);
+  const auto merge = [&](ColumnMoments& own, const ColumnMoments& added, Index j) {
+    const double before = own.mean;
+    own += added;
+    own_move[j] = own.mean - before;
+    other_move[j] = own.mean - added.mean;
+  };
+  for (Index j = 0; j < ones; ++j) merge(columns[j], other.columns.at(j), j);
+  merge(target, other.target, ones + 1);
+  if (products.size() == 0 || other.products.size() == 0) {
+    products = {};
+    return *this;
+  }
+  products.shift_columns(own_move, ones);
+  other.products.shift_columns(other_move, ones);
+  products += other.products;
+  // The products know what rounding took from the means.
+  for (Index j = 0; j < ones; ++j) {
+    const double offset = products[j][ones] / columns[j].weight;
+    if (!columns[j].constant())
+      columns[j].variance = products[j][j] / columns[j].weight - offset * offset;
+  }
+  return *this;
+}
 
 Vector Table::typical_row() const {
   const Index count = std::min<Index>(shape_.rows, 3);
@@ -85,7 +149,7 @@ DataSums Table::sum_columns(const Vector& reference) const {
 
 Moments compute_moments(const Dataset& data, bool with_products) {
   const Index columns = data.shape().columns;
-  with_products = with_products && !data.shape().sparse;
+  const bool in_one_pass = with_products && !data.shape().sparse;
   Vector reference = data.typical_row();
   for (int attempt = 1;; ++attempt) {
     const auto around_reference = [&] {
@@ -93,18 +157,26 @@ Moments compute_moments(const Dataset& data, bool with_products) {
                        .target = reference.back()};
     };
     DataSums sums =
-        with_products ? data.cross_products(around_reference(), true) : data.sum_columns(reference);
+        in_one_pass ? data.cross_products(around_reference(), true) : data.sum_columns(reference);
     Moments moments = moments_from(sums, reference, data.shape());
     if (attempt < 8 && improve_reference(moments, reference)) continue;
-    if (with_products) {
+    if (in_one_pass) {
       Vector to_means(columns + 2);
       for (Index j = 0; j < columns; ++j) to_means[j] = moments.columns[j].mean - reference[j];
       to_means.back() = moments.target.mean - reference.back();
       sums.products.shift_columns(to_means, columns);
       moments.products = std::move(sums.products);
+    } else if (with_products) {
+      moments.products = products_around_means(data, moments);
     }
     return moments;
   }
+}
+
+Symmetric products_around_means(const Dataset& data, const Moments& moments) {
+  const Centering centering =
+      moments.centering_at(moments.of_columns(&ColumnMoments::mean), moments.target.mean);
+  return data.cross_products(centering, false).products;
 }
 
 void require_finite(const Matrix& matrix, const Context& context) {

@@ -11,28 +11,44 @@ struct UnusableColumn : std::runtime_error {
   Index column;  // one past the last for y
 };
 
+// Differences below this share of a value are put down to rounding.
+constexpr double rounding_share = 32 * std::numeric_limits<double>::epsilon();
+
 struct ColumnMoments {
+  double weight;
   double mean;
   double variance;
   double low;
   double high;
   double zero_share;
-  bool constant;  // up to rounding
 
+  [[nodiscard]] bool constant() const { return high - low <= rounding_share / 8 * std::abs(high); }
   [[nodiscard]] double mean_square() const { return mean * mean + variance; }
+  // Whether subtracting this center from products, and not from each entry, would lose digits.
+  [[nodiscard]] bool far_from_zero(double center) const { return center * center > 900 * variance; }
+
+  ColumnMoments& operator+=(const ColumnMoments& other);
 };
 
 struct Moments {
   Buffer<ColumnMoments> columns;
   ColumnMoments target;
   Symmetric products;  // of [X, 1, y] around the means; empty unless asked for
+  // What Dataset::exact_cross_products gave, kept for later penalties.
+  mutable SymmetricOf<DoubleDouble> exact_products;
+
+  [[nodiscard]] Vector of_columns(double ColumnMoments::* statistic) const;
+  [[nodiscard]] Centering centering_at(Vector center, double target_center = 0) const;
+
+  // Adds other rows. Both are moved to the common mean, since sums around any other point cancel.
+  Moments& operator+=(Moments other);
 };
 
-// Differences below this share of a value are put down to rounding.
-constexpr double rounding_share = 32 * std::numeric_limits<double>::epsilon();
-
-// The products come in the same pass, and only for dense data.
+// For dense data, the products come in the same pass.
 Moments compute_moments(const Dataset& data, bool with_products = false);
+
+// Moments::products, by a pass of their own.
+Symmetric products_around_means(const Dataset& data, const Moments& moments);
 
 // Throws UnusableColumn for the first column that holds NaN or infinity, if there is one.
 void require_finite(const Matrix& matrix, const Context& context);

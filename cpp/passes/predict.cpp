@@ -13,18 +13,19 @@ bool predict(const Matrix& matrix, const Centering& centering, const Vector& the
   const Index outputs = predictor.outputs();
   const Index width = output_width(outputs, output);
   const Index stride = std::min(matrix.block_rows(), matrix.rows());
+  const bool in_place = width == 1 || output == Output::scores_by_output;
   std::atomic<bool> finite = true;
   parallel_for(context, row_chunks(matrix, outputs), [&](Range chunk) {
-    Vector by_output(width == 1 ? 0 : width * stride);
+    Vector by_output(in_place ? 0 : width * stride);
     simd::Vec nan_unless_finite(0.0);
     for_pieces(chunk, stride, [&](Range block) {
       double* rows = out + block.first * width;
-      double* scores = width == 1 ? rows : &by_output[(width - outputs) * stride];
-      predictor(block, scores, stride);
+      double* scores = in_place ? out + block.first : &by_output[(width - outputs) * stride];
+      predictor(block, scores, in_place ? matrix.rows() : stride);
       simd::for_vectors(block.count, [&](Index at, auto part) {
         nan_unless_finite += simd::load(scores + at, part) * simd::Vec(0.0);
       });
-      if (width == 1) return;
+      if (in_place) return;
       if (width > outputs) std::fill_n(by_output.begin(), block.count, 0);
       if (output != Output::scores) {
         normalize_scores(by_output.data(), width, block.count, stride,

@@ -4,11 +4,18 @@
 
 namespace gdcore {
 
-enum class Output : std::uint8_t { scores, probabilities, log_probabilities };
+enum class Output : std::uint8_t {
+  scores,
+  probabilities,
+  log_probabilities,
+  scores_by_output  // all rows of the first output, then of the next: for several models at once
+};
 
 // Two classes have one score between them, and a probability each.
 constexpr Index output_width(Index scores, Output output) {
-  return output == Output::scores ? scores : std::max<Index>(scores, 2);
+  return output == Output::scores || output == Output::scores_by_output
+             ? scores
+             : std::max<Index>(scores, 2);
 }
 
 // Writes output_width values for each row. Returns whether all scores were finite.

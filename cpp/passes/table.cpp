@@ -47,16 +47,14 @@ Vector Table::multiply(const Centering& centering, const Vector& theta) const {
 
 Vector Table::accumulate(const Centering& centering, const Vector& d) const {
   const Centered view(*matrix_, centering);
-  Evaluation total =
-      parallel_sum(context_, row_chunks(*matrix_, 1, view.width()), [&](Range chunk) {
-        Evaluation part{.sums = {}, .gradient = Vector(view.width())};
-        for_pieces(chunk, matrix_->block_rows(), [&](Range block) {
-          view.accumulate(block, &d[block.first], part.gradient.data());
-        });
-        return part;
-      });
-  view.finish(total.gradient.data());
-  return std::move(total.gradient);
+  Totals total = parallel_sum(context_, row_chunks(*matrix_, 1, view.width()), [&](Range chunk) {
+    Totals part(view.width());
+    for_pieces(chunk, matrix_->block_rows(),
+               [&](Range block) { view.accumulate(block, &d[block.first], part.data()); });
+    return part;
+  });
+  view.finish(total.data());
+  return total;
 }
 
 Vector Table::square_norms(const Centering& centering, const Vector& metric) const {

@@ -52,6 +52,14 @@ using Buffer = std::vector<T, AlignedAllocator<T>>;
 using Vector = Buffer<double>;
 using Indices = Buffer<Index>;
 
+// Leaves its elements unset, so that their pages are first touched by the threads that fill them.
+template <class T>
+struct UnsetAllocator : AlignedAllocator<T> {
+  static void construct(T* /*element*/) {}
+};
+template <class T>
+using Scratch = std::vector<T, UnsetAllocator<T>>;
+
 template <class Condition>
 Indices indices_where(Index size, const Condition& holds) {
   Indices indices;

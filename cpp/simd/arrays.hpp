@@ -50,3 +50,17 @@ inline Vector difference(Vector a, const Vector& b) {
 }
 
 }  // namespace gdcore::simd
+
+namespace gdcore {
+
+// A vector that `parallel_sum` can merge.
+struct Totals : Vector {
+  explicit Totals(Index size = 0) : Vector(size) {}
+
+  Totals& operator+=(const Totals& other) {
+    simd::add_scaled(*this, 1, other);
+    return *this;
+  }
+};
+
+}  // namespace gdcore

@@ -95,6 +95,23 @@ Vec load(const T* source, Partial part) {
 #endif
 #endif
 
+template <class Part>
+void store(float* target, Vec value, Part part) {
+#if XSIMD_WITH_AVX512F
+  if constexpr (std::is_same_v<Part, Whole>) {
+    _mm256_storeu_ps(target, _mm512_cvtpd_ps(value));
+  } else {
+    _mm256_mask_storeu_ps(target, mask(part), _mm512_cvtpd_ps(value));
+  }
+#else
+  std::array<double, lanes> all{};
+  store(all.data(), value);
+  Index count = lanes;
+  if constexpr (std::is_same_v<Part, Partial>) count = std::min(part.count, lanes - 1);
+  for (Index k = 0; k < count; ++k) target[k] = static_cast<float>(all[k]);
+#endif
+}
+
 // `value` in the lanes in use, and zero in the rest.
 inline Vec keep(Vec value, Whole /*lanes*/) { return value; }
 inline Vec keep(Vec value, Partial part) {

@@ -4,7 +4,7 @@
 #include <functional>
 #include <optional>
 
-#include "solvers/problem.hpp"
+#include "solvers/trail.hpp"
 
 namespace gdcore {
 
@@ -26,19 +26,24 @@ struct Supervision {
 };
 
 struct History {
-  std::vector<double> loss;
-  std::vector<double> validation_loss;
+  Vector loss;
+  Vector validation_loss;
 };
 
 class Driver {
  public:
-  explicit Driver(Supervision supervision) : supervision_(std::move(supervision)) {}
+  explicit Driver(Supervision supervision, Trail* trail = nullptr)
+      : supervision_(std::move(supervision)), trail_(trail) {}
 
   [[nodiscard]] bool running() const { return outcome_ == Outcome::running; }
   [[nodiscard]] Outcome outcome() const { return outcome_; }
   [[nodiscard]] Index epochs() const { return epochs_; }
   [[nodiscard]] bool on_last_epoch() const { return epochs_ + 1 >= supervision_.max_epochs; }
   [[nodiscard]] bool per_update() const { return supervision_.per_update; }
+  // Null unless this fit is one of a path.
+  [[nodiscard]] Trail* trail() const { return trail_; }
+  // How many fits share the cost of what the trail keeps.
+  [[nodiscard]] Index fits() const { return trail_ == nullptr ? 1 : trail_->fits; }
   [[nodiscard]] History& history() { return history_; }
 
   // The raw model with the least validation loss, if stopping early; otherwise empty.
@@ -66,6 +71,7 @@ class Driver {
   void validate(const Problem& problem, const Vector& theta);
 
   Supervision supervision_;
+  Trail* trail_;
   Outcome outcome_ = Outcome::running;
   Index epochs_ = 0;
   History history_;

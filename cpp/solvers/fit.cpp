@@ -39,17 +39,7 @@ Vector descend(Problem& problem, const Table& table, const Vector& start, const 
   return descend_preconditioned(descent, std::move(theta));
 }
 
-FitResult fit_all_columns(const Table& table, const FitOptions& options) {
-  Driver driver(options.supervision);
-  const ModelSpec& spec = options.model;
-  Problem problem = [&] {
-    if (!options.descent) return prepare_automatic(table, spec);
-    return options.descent->learning_rate ? Problem::textbook(table, spec)
-                                          : Problem::conditioned(table, spec, nullptr);
-  }();
-  const Vector start = options.start.empty() ? Vector() : problem.from_raw(options.start);
-  const Vector theta = options.descent ? descend(problem, table, start, options, driver)
-                                       : solve_automatic(problem, start, *options.tol, driver);
+FitResult result_of(const Problem& problem, const Vector& theta, Driver& driver) {
   return {.raw = driver.best_validated().empty() ? problem.to_raw(theta) : driver.best_validated(),
           .outcome = driver.separated() && driver.outcome() != Outcome::stopped_early
                          ? Outcome::separated
@@ -59,38 +49,92 @@ FitResult fit_all_columns(const Table& table, const FitOptions& options) {
           .delta = problem.spec.loss.parameter};
 }
 
+using Penalties = std::vector<Strengths>;
+using Results = std::vector<FitResult>;
+
+ModelSpec with_strengths(ModelSpec spec, Strengths strengths) {
+  spec.l1 = strengths.l1;
+  spec.l2 = strengths.l2;
+  return spec;
+}
+
+Results fit_by_descent(const Table& table, const FitOptions& options, const Penalties& path) {
+  Results results;
+  for (const Strengths strengths : path) {
+    const ModelSpec spec = with_strengths(options.model, strengths);
+    Problem problem = options.descent->learning_rate
+                          ? Problem::textbook(table, spec)
+                          : Problem::conditioned(table, spec, options.moments);
+    Driver driver(options.supervision);
+    const Vector start = options.start.empty() ? Vector() : problem.from_raw(options.start);
+    results.push_back(result_of(problem, descend(problem, table, start, options, driver), driver));
+  }
+  return results;
+}
+
+Results fit_automatically(const Dataset& data, const FitOptions& options, const Penalties& path) {
+  Trail trail{.fits = std::ssize(path)};
+  const bool with_products =
+      suits_least_squares(data.shape(), with_strengths(options.model, path[0]), trail.fits);
+  const auto moments = options.moments
+                           ? options.moments
+                           : std::make_shared<Moments>(compute_moments(data, with_products));
+  Results results;
+  Vector theta;
+  for (const Strengths strengths : path) {
+    Problem problem = Problem::conditioned(data, with_strengths(options.model, strengths), moments);
+    // Where many models may be optimal, the start would decide between them.
+    const bool on_trail = trail.fits > 1 && problem.penalty.active() && !problem.loss->sharp();
+    if (!on_trail || theta.empty())
+      theta = options.start.empty() ? Vector() : problem.from_raw(options.start);
+    Driver driver(options.supervision, on_trail ? &trail : nullptr);
+    theta = solve_automatic(problem, std::move(theta), *options.tol, driver);
+    trail.last_loss = driver.history().loss.back();
+    results.push_back(result_of(problem, theta, driver));
+  }
+  return results;
+}
+
+Results fit_all_columns(const Table& table, const FitOptions& options, const Penalties& path) {
+  return options.descent ? fit_by_descent(table, options, path)
+                         : fit_automatically(table, options, path);
+}
+
 // Hashed features leave most columns empty, and everything that costs O(p) would pay for them.
-FitResult fit_used_columns(const Table& table, const FitOptions& options) {
+Results fit_used_columns(const Table& table, const FitOptions& options, const Penalties& path) {
   const Index columns = table.shape().columns;
   Indices used = table.matrix().used_columns();
   if (used.empty()) used.push_back(0);
   const auto smaller = table.take_columns(used);
   used.push_back(columns);
-  FitResult result;
+  Results results;
   try {
-    result = fit_all_columns(*smaller, options);
+    results = fit_all_columns(*smaller, options, path);
   } catch (UnusableColumn& error) {
     error.column = used[error.column];
     throw;
   }
   const Index width = std::ssize(used);
-  Vector raw(std::ssize(result.raw) / width * (columns + 1));
-  for (Index j = 0; j < std::ssize(result.raw); ++j) {
-    raw[j / width * (columns + 1) + used[j % width]] = result.raw[j];
+  for (FitResult& result : results) {
+    Vector raw(std::ssize(result.raw) / width * (columns + 1));
+    for (Index j = 0; j < std::ssize(result.raw); ++j) {
+      raw[j / width * (columns + 1) + used[j % width]] = result.raw[j];
+    }
+    result.raw = std::move(raw);
   }
-  result.raw = std::move(raw);
-  return result;
+  return results;
 }
 
 }  // namespace
 
-FitResult fit(const Table& table, const FitOptions& options) {
+Results fit(const Table& table, const FitOptions& options, const Penalties& path) {
   const Matrix& matrix = table.matrix();
   const bool mostly_empty =
       matrix.sparse() && matrix.columns() > 1000 && matrix.stored() < 8 * matrix.columns();
-  const bool self_contained = options.start.empty() && options.supervision.validation == nullptr;
-  return mostly_empty && self_contained ? fit_used_columns(table, options)
-                                        : fit_all_columns(table, options);
+  const bool self_contained =
+      options.start.empty() && !options.moments && options.supervision.validation == nullptr;
+  return mostly_empty && self_contained ? fit_used_columns(table, options, path)
+                                        : fit_all_columns(table, options, path);
 }
 
 }  // namespace gdcore

@@ -7,12 +7,18 @@
 
 namespace gdcore {
 
+struct Strengths {
+  double l1;
+  double l2;
+};
+
 struct FitOptions {
   ModelSpec model;
   std::optional<DescentOptions> descent;  // none for solver="auto"
   std::optional<double> tol;
   Supervision supervision;
-  Vector start;  // raw; empty for none
+  Vector start;                            // raw; empty for none
+  std::shared_ptr<const Moments> moments;  // if they are known
 };
 
 struct FitResult {
@@ -23,6 +29,9 @@ struct FitResult {
   double delta;
 };
 
-FitResult fit(const Table& table, const FitOptions& options);
+// A model for each penalty, in place of the one in the options. Under solver="auto" each fit builds
+// on the one before, so penalties should descend.
+std::vector<FitResult> fit(const Table& table, const FitOptions& options,
+                           const std::vector<Strengths>& path);
 
 }  // namespace gdcore

@@ -3,15 +3,8 @@
 namespace gdcore {
 namespace {
 
-// Beyond this many standard deviations from zero, a center is subtracted from each entry.
-constexpr double far_from_zero = 30;
-
-bool is_far(const ColumnMoments& column, double center) {
-  return center * center > far_from_zero * far_from_zero * column.variance;
-}
-
 double square_scale(const ColumnMoments& column, Scale scale) {
-  if (scale == Scale::none || column.constant) return 1;
+  if (scale == Scale::none || column.constant()) return 1;
   if (scale == Scale::minmax) return (column.high - column.low) * (column.high - column.low);
   if (scale == Scale::standard) return column.variance;
   return column.variance / std::max(1 - column.zero_share, 1e-16);
@@ -34,7 +27,7 @@ Problem uncentered(const Dataset& data, const ModelSpec& spec,
   for (Index first = 0; first < size; first += columns + 1) {
     for (Index j = 0; j < columns; ++j) {
       const ColumnMoments* column = problem.moments ? &problem.moments->columns[j] : nullptr;
-      if (column != nullptr && column->constant && (spec.fit_intercept || column->mean == 0)) {
+      if (column != nullptr && column->constant() && (spec.fit_intercept || column->mean == 0)) {
         continue;
       }
       const double square = column == nullptr ? 1 : square_scale(*column, spec.scale);
@@ -47,21 +40,14 @@ Problem uncentered(const Dataset& data, const ModelSpec& spec,
   return problem;
 }
 
-Vector column_values(const Moments& moments, double ColumnMoments::* statistic) {
-  Vector values(moments.columns.size());
-  std::ranges::transform(moments.columns, values.begin(), statistic);
-  return values;
-}
-
 }  // namespace
 
 Problem Problem::textbook(const Dataset& data, const ModelSpec& spec) {
   if (spec.scale == Scale::none) return uncentered(data, spec, nullptr);
   Problem problem = uncentered(data, spec, std::make_shared<Moments>(compute_moments(data)));
   if (spec.fit_intercept) {
-    problem.set_center(column_values(*problem.moments, spec.scale == Scale::minmax
-                                                           ? &ColumnMoments::low
-                                                           : &ColumnMoments::mean));
+    problem.centering = problem.moments->centering_at(problem.moments->of_columns(
+        spec.scale == Scale::minmax ? &ColumnMoments::low : &ColumnMoments::mean));
   }
   return problem;
 }
@@ -71,9 +57,10 @@ Problem Problem::conditioned(const Dataset& data, const ModelSpec& spec,
   if (!moments) moments = std::make_shared<Moments>(compute_moments(data));
   Problem problem = uncentered(data, spec, std::move(moments));
   if (spec.fit_intercept) {
-    problem.set_center(column_values(*problem.moments, &ColumnMoments::mean));
+    problem.centering =
+        problem.moments->centering_at(problem.moments->of_columns(&ColumnMoments::mean));
     const ColumnMoments& target = problem.moments->target;
-    if (problem.loss->of_residual() && is_far(target, target.mean)) {
+    if (problem.loss->of_residual() && target.far_from_zero(target.mean)) {
       problem.centering.target = target.mean;
     }
   }
@@ -118,20 +105,6 @@ Vector Problem::intercepts(const Vector& theta) const {
   Vector values(outputs());
   for (Index k = 0; k < outputs(); ++k) values[k] = theta[k * width() + columns()];
   return values;
-}
-
-void Problem::set_center(Vector center) {
-  centering.shift.clear();
-  centering.rest = center;
-  for (Index j = 0; j < columns(); ++j) {
-    const ColumnMoments& column = moments->columns[j];
-    // A constant column's coefficient stays zero, so its digits do not matter.
-    if (column.zero_share == 0 && !column.constant && is_far(column, center[j])) {
-      centering.shift.resize(columns());
-      std::swap(centering.shift[j], centering.rest[j]);
-    }
-  }
-  centering.center = std::move(center);
 }
 
 void Problem::set_delta(double delta) {

@@ -67,7 +67,6 @@ struct Problem {
     return indices_where(size(), [&](Index j) { return metric[j] > 0; });
   }
 
-  void set_center(Vector center);
   void set_delta(double delta);
 
   [[nodiscard]] Point evaluate(Vector theta, Want want = Want::gradient) const {

@@ -1,6 +1,6 @@
 """Linear models from raw data: the right fit without tuning, several times faster."""
 
-from gdcore import reference
+from gdcore import metrics, model_selection, preprocessing, reference
 from gdcore._classification import LogisticRegression
 from gdcore._config import show_config
 from gdcore._errors import DivergenceError
@@ -12,6 +12,9 @@ __all__ = [
     "LinearRegression",
     "LogisticRegression",
     "__version__",
+    "metrics",
+    "model_selection",
+    "preprocessing",
     "reference",
     "show_config",
 ]

@@ -9,11 +9,12 @@ from sklearn.base import ClassifierMixin
 
 from gdcore import _core
 from gdcore._checks import check_non_negative, unless_auto
+from gdcore._config import thread_count
 from gdcore._features import Features
-from gdcore._labels import class_weights, encode, require_classes
+from gdcore._labels import Labels, class_weights, encode, require_classes
 from gdcore._linear_model import LinearModel, Output, Task
 from gdcore._numbers import Floats
-from gdcore._settings import DEFAULT_BATCH_SIZE, Objective
+from gdcore._settings import DEFAULT_BATCH_SIZE, Objective, Settings
 
 
 class LogisticRegression(ClassifierMixin, LinearModel):  # type: ignore[misc]
@@ -91,19 +92,24 @@ shuffle, early_stopping, n_iter_no_change, history, warm_start, random_state, n_
 
     def predict(self, X: Any) -> NDArray[Any]:
         """Return the most probable label for each row."""
-        positions = _most_probable(self.decision_function(X))
+        positions = most_probable(self.decision_function(X))
         return self.classes_.take(positions)
 
-    def _read_task(self, y: NDArray[Any], weights: Floats | None) -> Task:
-        classes, positions = encode(y)
-        require_classes(classes, positions)
+    @staticmethod
+    def _read_target(y: NDArray[Any]) -> Labels:
+        labels = encode(y)
+        require_classes(labels)
+        return labels
+
+    def _read_task(self, target: Labels, weights: Floats | None) -> Task:
+        classes, positions = target
         by_class = None
         if self.class_weight is not None:
             totals = np.bincount(positions, weights).astype(float)
             by_class = class_weights(self.class_weight, classes, totals)
             weights = by_class.take(positions) * (1 if weights is None else weights)
         if weights is not None and not (kept := np.bincount(positions, weights) > 0).all():
-            classes, positions = classes[kept], (np.maximum(kept.cumsum() - 1, 0))[positions]
+            classes, positions = target.keeping(kept)
             by_class = None if by_class is None else by_class[kept]
         if len(classes) < 2:
             raise ValueError(
@@ -115,42 +121,43 @@ shuffle, early_stopping, n_iter_no_change, history, warm_start, random_state, n_
                 f"warm_start needs the classes of the last fit, {self.classes_.tolist()}; got "
                 f"{classes.tolist()}."
             )
+        size = len(positions) if weights is None else max(weights.sum(), np.count_nonzero(weights))
+        return Task(positions.astype(np.float64), weights, classes, by_class, float(size))
 
+    def _objective(self, task: Task) -> Objective:
         l2 = unless_auto(check_non_negative, "l2", self.l2)
         if l2 is None:
-            size = len(y) if weights is None else max(weights.sum(), np.count_nonzero(weights))
-            l2 = 0.0 if check_non_negative("l1", self.l1) else 0.5 / float(size)
-        binary = len(classes) == 2
-        objective = Objective("logistic" if binary else "softmax", len(classes), False, l2)
-        n_outputs = 1 if binary else len(classes)
-        return Task(positions.astype(np.float64), weights, objective, n_outputs, classes, by_class)
+            l2 = 0.0 if check_non_negative("l1", self.l1) else 0.5 / task.size
+        loss = "logistic" if task.n_outputs == 1 else "softmax"
+        return Objective(loss, task.n_outputs, False, l2)
 
     def _read_validation(self, y: NDArray[Any], task: Task) -> tuple[Floats, Floats | None]:
         assert task.classes is not None
-        known = {label: position for position, label in enumerate(task.classes.tolist())}
-        classes, positions = encode(y, "y_val")
-        if unknown := [label for label in classes.tolist() if label not in known]:
+        labels, known = encode(y, "y_val"), task.classes.tolist()
+        if unknown := [label for label in labels.classes.tolist() if label not in known]:
             raise ValueError(f"y_val has labels that y does not: {unknown}.")
-        positions = np.array([known[label] for label in classes.tolist()])[positions]
+        positions = labels.among(known)
         weights = None if task.class_weights is None else task.class_weights[positions]
         return positions.astype(np.float64), weights
 
-    def _separates(self, features: Features, task: Task, raw: Floats, threads: int) -> bool:
-        if self.l1 or task.objective.l2:
-            return False
+    def _separates(self, features: Features, task: Task, raw: Floats) -> bool:
+        threads = thread_count(self.n_threads)
         scores = _core.predict(features.matrix, raw[:, :-1], raw[:, -1], Output.SCORES, threads)
-        wrong = _most_probable(scores) != task.target
+        wrong = most_probable(scores) != task.target
         wrong |= scores == 0 if scores.ndim == 1 else np.ptp(scores, axis=1) == 0
         return not (wrong if task.weights is None else wrong * task.weights).any()
 
-    def _fitted_attributes(self, raw: Floats, task: Task, delta: float) -> dict[str, Any]:
+    def _fitted_attributes(
+        self, raw: Floats, task: Task, settings: Settings, delta: float
+    ) -> dict[str, Any]:
         return {
             "classes_": task.classes,
             "coef_": raw[:, :-1].copy(),
             "intercept_": raw[:, -1].copy(),
-            "l2_": task.objective.l2,
+            "l2_": settings.l2,
         }
 
 
-def _most_probable(scores: Floats) -> NDArray[np.integer]:
+def most_probable(scores: Floats) -> NDArray[np.integer]:
+    """The position of each row's class, from its scores."""
     return (scores > 0).view(np.int8) if scores.ndim == 1 else np.asarray(scores.argmax(axis=1))

@@ -1,5 +1,8 @@
 """How gdcore runs on this machine."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 
 import joblib
@@ -10,12 +13,23 @@ from gdcore._version import __version__
 
 # Unlike OpenMP, joblib knows a container's CPU quota.
 _usable_cpus = cache(joblib.cpu_count)
+_budget: ContextVar[int] = ContextVar("budget", default=1024)
 
 
-def thread_count(n_threads: int | None) -> int:
+@contextmanager
+def thread_budget(threads: int) -> Iterator[None]:
+    """Cap the default number of threads, for a task that shares the machine with others."""
+    token = _budget.set(threads)
+    try:
+        yield
+    finally:
+        _budget.reset(token)
+
+
+def thread_count(n_threads: int | None = None) -> int:
     """Resolve the `n_threads` parameter."""
     if n_threads is None or n_threads == -1:
-        return min(_core.thread_limit(), int(_usable_cpus()))
+        return min(_core.thread_limit(), int(_usable_cpus()), _budget.get())
     return min(check_integer("n_threads", n_threads, also="-1 or None"), 1024)
 
 

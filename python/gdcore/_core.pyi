@@ -1,4 +1,4 @@
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -8,6 +8,8 @@ from gdcore._settings import Settings
 
 _Floats: TypeAlias = NDArray[np.float64]
 _Arrays: TypeAlias = tuple[Matrix, _Floats, _Floats | None]
+_Moments: TypeAlias = tuple[_Floats, _Floats]
+_Positions: TypeAlias = NDArray[np.integer]
 
 instruction_sets: list[str]
 instruction_set: str
@@ -31,18 +33,62 @@ class Matrix:
         threads: int,
         /,
     ) -> Matrix | None: ...
+    def view(self, rows: NDArray[np.int64], /) -> Matrix: ...
 
 def thread_limit() -> int: ...
 def fit(
     training: _Arrays,
     settings: Settings,
+    penalties: list[tuple[float, float]],
+    moments: _Moments | None,
     start: _Floats | None,
     held_out: _Arrays | None,
     progress: Callable[[int, float], None] | None,
     threads: int,
     /,
-) -> tuple[_Floats, int, int, _Floats, _Floats, float]: ...
+) -> list[tuple[_Floats, int, int, _Floats, _Floats, float]]: ...
+def wants_products(matrix: Matrix, settings: Settings, fits: int, /) -> bool: ...
 def predict(
     matrix: Matrix, coefficients: _Floats, intercepts: _Floats | float, output: int, threads: int, /
 ) -> _Floats: ...
 def require_finite(matrix: Matrix, threads: int, /) -> None: ...
+def moments(arrays: _Arrays, with_products: bool, threads: int, /) -> _Moments: ...
+def merge_moments(parts: Sequence[_Moments], /) -> _Moments: ...
+def rescale(
+    matrix: Matrix,
+    subtracted: _Floats,
+    divisor: _Floats,
+    added: _Floats,
+    out: NDArray[Any],
+    threads: int,
+    /,
+) -> bool: ...
+def weight_at(
+    matrix: Matrix, weights: _Floats | None, values: _Floats, margins: _Floats, threads: int, /
+) -> _Floats: ...
+def sum_errors(
+    kind: int, target: _Floats, prediction: _Floats, weights: _Floats | None, threads: int, /
+) -> float: ...
+def sum_deviations(values: _Floats, weights: _Floats | None, threads: int, /) -> float: ...
+def tally(
+    actual: _Positions,
+    predicted: _Positions,
+    weights: _Floats | None,
+    classes: int,
+    threads: int,
+    /,
+) -> _Floats: ...
+def sum_log_loss(
+    actual: _Positions,
+    probabilities: _Floats,
+    weights: _Floats | None,
+    margin: float,
+    threads: int,
+    /,
+) -> tuple[float, int, float]: ...
+def ranking_curve(
+    positive: NDArray[np.bool_], scores: _Floats, weights: _Floats | None, threads: int, /
+) -> tuple[_Floats, _Floats, _Floats]: ...
+def ranking_areas(
+    positive: NDArray[np.bool_], scores: _Floats, weights: _Floats | None, threads: int, /
+) -> tuple[float, float, float, float]: ...

@@ -13,6 +13,10 @@ class DivergenceError(ValueError, ArithmeticError):
     stable_rate: float
 
 
+class NotFiniteError(ValueError):
+    """Some values are missing or infinite."""
+
+
 class RunawayError(Exception):
     """Its arguments are the epoch, and the largest rate known to be safe."""
 

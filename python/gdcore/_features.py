@@ -1,7 +1,7 @@
 """X as the core sees it. Floats in either order, and canonical CSR or CSC, are never copied."""
 
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -10,7 +10,9 @@ from scipy import sparse
 
 from gdcore import _core
 from gdcore._errors import UnusableColumnError
-from gdcore._numbers import as_array, as_floats, not_finite
+from gdcore._numbers import Rows, as_array, as_floats, ascends, not_finite
+
+T = TypeVar("T")
 
 
 class Features(NamedTuple):
@@ -19,24 +21,47 @@ class Features(NamedTuple):
     matrix: _core.Matrix
     shape: tuple[int, int]
     labels: list[Hashable] | None
-    take_rows: Callable[[NDArray[np.intp]], Any]
+    take_rows: Callable[[Rows], Any]
+    dtype: np.dtype[Any]
+    name: str
 
-    def explain(self, error: UnusableColumnError, name: str = "X") -> ValueError:
+    def subset(self, rows: Rows, threads: int) -> "Features":
+        """Some rows: a view if they ascend, and a copy if they are shuffled or repeated."""
+        if not ascends(rows):
+            return as_features(self.take_rows(rows), threads)._replace(labels=self.labels)
+        shape = (len(rows), self.shape[1])
+        return self._replace(
+            matrix=self.matrix.view(rows), shape=shape, take_rows=lambda k: self.take_rows(rows[k])
+        )
+
+    def describe(self, column: int) -> str:
+        """Name a column, or y for the position after the last."""
+        return "y" if column == self.shape[1] else _describe(column, self.labels, self.name)
+
+    def explain(self, error: UnusableColumnError) -> ValueError:
         """Put the core's complaint about a column into the user's terms."""
         column, reason = error.args
-        what = "y" if column == self.shape[1] else _describe(column, self.labels, name)
         if reason == "not finite":
-            return not_finite(what)
+            return not_finite(self.describe(column))
         return ValueError(
-            f"{what} is too large or too small to compute with. Rescale it so that its largest "
-            "value is between 1e-100 and 1e100."
+            f"{self.describe(column)} is too large or too small to compute with. Rescale it so "
+            "that its largest value is between 1e-100 and 1e100."
         )
+
+    def call(self, function: Callable[..., T], *arguments: Any) -> T:
+        """Call the core on this X, and explain its complaints."""
+        try:
+            return function(*arguments)
+        except UnusableColumnError as error:
+            raise self.explain(error) from None
 
 
 def as_features(X: Any, threads: int, name: str = "X") -> Features:
     """Accept arrays, lists, sparse matrices and DataFrames."""
     if type(X) is np.ndarray:
         return _from_array(X, None, name)
+    if type(X) is Features:
+        return X
     if sparse.issparse(X):
         return _from_sparse(X, threads, name)
     if nw.dependencies.is_pandas_dataframe(X):
@@ -85,6 +110,14 @@ def require_same_columns(
         )
 
 
+def column_attributes(features: Features) -> dict[str, Any]:
+    """What a fitted estimator remembers about its columns."""
+    attributes: dict[str, Any] = {"n_features_in_": features.shape[1], "_labels": features.labels}
+    if features.labels and all(isinstance(label, str) for label in features.labels):
+        attributes["feature_names_in_"] = np.array(features.labels, dtype=object)
+    return attributes
+
+
 def _listed(labels: Sequence[Hashable], most: int = 20) -> str:
     more = f" and {len(labels) - most} more" if len(labels) > most else ""
     return ", ".join(map(repr, labels[:most])) + more
@@ -119,7 +152,7 @@ def _from_array(array: NDArray[Any], labels: list[Hashable] | None, name: str) -
         if column_step != array.itemsize:
             array = np.ascontiguousarray(array)
         matrix = _core.Matrix.from_rows(array)
-    return Features(matrix, array.shape, labels, array.__getitem__)
+    return Features(matrix, array.shape, labels, array.__getitem__, array.dtype, name)
 
 
 def _from_columns(
@@ -136,6 +169,8 @@ def _from_columns(
         (len(columns[0]), len(columns)),
         labels,
         lambda rows: np.array([column[rows] for column in columns]).T,
+        dtype,
+        name,
     )
 
 
@@ -161,8 +196,9 @@ def _from_sparse(X: Any, threads: int, name: str) -> Features:
         X = X.tocsr()
     wide = X.indices.dtype != np.int32 or X.indptr.dtype != np.int32
     index_type = np.int64 if wide else np.int32
+    values = np.ascontiguousarray(as_floats(X.data, name))
     matrix = _core.Matrix.from_compressed(
-        np.ascontiguousarray(as_floats(X.data, name)),
+        values,
         np.require(X.indices, index_type, ["C", "A"]),
         np.require(X.indptr, index_type, ["C", "A"]),
         X.shape,
@@ -174,4 +210,4 @@ def _from_sparse(X: Any, threads: int, name: str) -> Features:
         tidy = type(X)((X.data.astype(np.float64), X.indices.copy(), X.indptr.copy()), X.shape)
         tidy.sum_duplicates()
         return _from_sparse(tidy, threads, name)
-    return Features(matrix, X.shape, None, X.__getitem__)
+    return Features(matrix, X.shape, None, X.__getitem__, values.dtype, name)

@@ -65,5 +65,5 @@ def judge(outcome: str, epochs: int, settings: Settings) -> bool:
         advice.append("use solver='auto'" if settings.descent else "raise the penalty or tol")
         what = "did not reach the optimum in" if outcome == "out of epochs" else "stalled after"
         message = f"The fit {what} {epochs} epochs. To converge, {', or '.join(advice)}."
-    warnings.warn(message, ConvergenceWarning, stacklevel=3)
+    warnings.warn(message, ConvergenceWarning, stacklevel=5)
     return False

@@ -2,20 +2,56 @@
 
 from collections.abc import Mapping
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from gdcore._checks import check_non_negative, reject
-from gdcore._numbers import Floats
+from gdcore._numbers import Floats, Rows
 
 # Up to this many classes, comparing with each one is faster than sorting the labels.
 _FEW = 12
 
 
-def encode(labels: NDArray[Any], name: str = "y") -> tuple[NDArray[Any], NDArray[np.integer]]:
-    """Return the sorted classes, and each label's position among them."""
+class Labels(NamedTuple):
+    """Sorted classes, and each row's position among them as int8 or int64."""
+
+    classes: NDArray[Any]
+    positions: NDArray[np.integer]
+
+    def subset(self, rows: Rows) -> "Labels":
+        """Some rows, with only the classes that they have."""
+        return Labels(self.classes, self.positions.take(rows)).without_absent()
+
+    def without_absent(self) -> "Labels":
+        """Without the classes that no row has."""
+        count = len(self.classes)
+        if count > _FEW:
+            return self.keeping(np.bincount(self.positions, minlength=count) > 0)
+        return self.keeping(np.array([k in self.positions for k in range(count)]))
+
+    def keeping(self, kept: NDArray[np.bool_]) -> "Labels":
+        """Without some classes. Their rows move to a neighbour, so they should have no weight."""
+        if kept.all():
+            return self
+        renumbered = np.maximum(kept.cumsum() - 1, 0).astype(self.positions.dtype)
+        return Labels(self.classes[kept], renumbered.take(self.positions))
+
+    def among(self, classes: list[Any]) -> NDArray[np.integer]:
+        """Each row's position in another list of classes, or its length if it is not there."""
+        dtype: Any = np.int8 if len(classes) < 127 else np.int64
+        own = self.classes.tolist()
+        if own == classes[: len(own)]:
+            return self.positions.astype(dtype, copy=False)
+        known = {label: position for position, label in enumerate(classes)}
+        return np.array([known.get(label, len(classes)) for label in own], dtype).take(
+            self.positions
+        )
+
+
+def encode(labels: NDArray[Any], name: str = "y") -> Labels:
+    """Find the classes, or say why these are not labels."""
     classes = _sorted_classes(labels[:: max(len(labels) // 200, 1)], name)
     while len(classes) <= _FEW:
         positions = np.zeros(len(labels), np.int8)
@@ -25,11 +61,11 @@ def encode(labels: NDArray[Any], name: str = "y") -> tuple[NDArray[Any], NDArray
         except TypeError:
             break
         if positions.all():
-            return classes, positions - 1
+            return Labels(classes, positions - 1)
         unseen = labels[np.flatnonzero(positions == 0)[:200]]
         classes = _sorted_classes(np.concatenate([classes, unseen]), name)
     classes = _sorted_classes(labels, name)
-    return classes, np.searchsorted(classes, labels)
+    return Labels(classes, np.searchsorted(classes, labels))
 
 
 def _sorted_classes(labels: NDArray[Any], name: str) -> NDArray[Any]:
@@ -53,8 +89,9 @@ def _continuous(evidence: str, name: str) -> ValueError:
     )
 
 
-def require_classes(classes: NDArray[Any], positions: NDArray[np.integer]) -> None:
+def require_classes(labels: Labels) -> None:
     """Raise if the labels are amounts that happen to be whole numbers."""
+    classes, positions = labels
     if len(classes) <= 20 or not isinstance(classes[0], Real):
         return
     singles = np.mean(np.bincount(positions) == 1)

@@ -2,27 +2,27 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Hashable
 from contextlib import nullcontext
 from enum import IntEnum
 from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator
 from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
 
 from gdcore import _core
 from gdcore._checks import check_flag
 from gdcore._config import thread_count
-from gdcore._errors import RunawayError, UnusableColumnError
-from gdcore._features import Features, as_features, require_same_columns
+from gdcore._errors import RunawayError
+from gdcore._estimator import Estimator, parameter_names
+from gdcore._features import Features, as_features, column_attributes, require_same_columns
 from gdcore._feedback import TRANSLATIONS, divergence, judge, progress_bar
+from gdcore._moments import Moments
 from gdcore._numbers import Floats, as_array, as_finite, as_vector, as_weights
-from gdcore._settings import OUTCOMES, Objective, held_out_share, settings_of
+from gdcore._settings import OUTCOMES, Objective, Settings, held_out_share, settings_of
 
 Arrays = tuple[_core.Matrix, Floats, Floats | None]
+Result = tuple[Floats, int, int, Floats, Floats, float]
 
 
 class Output(IntEnum):
@@ -31,6 +31,7 @@ class Output(IntEnum):
     SCORES = 0
     PROBABILITIES = 1
     LOG_PROBABILITIES = 2
+    SCORES_BY_OUTPUT = 3
 
 
 class Task(NamedTuple):
@@ -38,13 +39,17 @@ class Task(NamedTuple):
 
     target: Floats
     weights: Floats | None
-    objective: Objective
-    n_outputs: int = 1
     classes: NDArray[Any] | None = None
     class_weights: Floats | None = None
+    size: float = 0  # how many rows the classes' weights stand for
+
+    @property
+    def n_outputs(self) -> int:
+        """How many scores the model gives each row."""
+        return 1 if self.classes is None or len(self.classes) == 2 else len(self.classes)
 
 
-class LinearModel(BaseEstimator, ABC):  # type: ignore[misc]
+class LinearModel(Estimator, ABC):
     """The base of gdcore's estimators."""
 
     l1: float
@@ -68,29 +73,32 @@ class LinearModel(BaseEstimator, ABC):  # type: ignore[misc]
 
     coef_: Floats
     intercept_: Any
-    n_features_in_: int
-    _labels: list[Hashable] | None
 
-    def _keep_parameters(self, arguments: dict[str, Any]) -> None:
-        """Store a constructor's arguments unchanged, as scikit-learn requires."""
-        for name, value in arguments.items():
-            if name != "self":
-                setattr(self, name, value)
+    @staticmethod
+    @abstractmethod
+    def _read_target(y: NDArray[Any]) -> Any:
+        """Check y, as far as that needs no parameter."""
 
     @abstractmethod
-    def _read_task(self, y: NDArray[Any], weights: Floats | None) -> Task:
-        """Check y and the parameters that define the loss."""
+    def _read_task(self, target: Any, weights: Floats | None) -> Task:
+        """Turn what `_read_target` gave into what the core fits."""
+
+    @abstractmethod
+    def _objective(self, task: Task) -> Objective:
+        """Check the parameters that define the loss."""
 
     @abstractmethod
     def _read_validation(self, y: NDArray[Any], task: Task) -> tuple[Floats, Floats | None]:
         """Return the target and weights for validation rows."""
 
     @abstractmethod
-    def _fitted_attributes(self, raw: Floats, task: Task, delta: float) -> dict[str, Any]:
+    def _fitted_attributes(
+        self, raw: Floats, task: Task, settings: Settings, delta: float
+    ) -> dict[str, Any]:
         """Name the core's result, which has a row per output with the intercept last."""
 
-    def _separates(self, features: Features, task: Task, raw: Floats, threads: int) -> bool:
-        """Return whether this result shows that the objective has no minimum."""
+    def _separates(self, features: Features, task: Task, raw: Floats) -> bool:
+        """Return whether this unpenalized result shows that the objective has no minimum."""
         return False
 
     def set_params(self, **params: Any) -> Self:
@@ -99,7 +107,10 @@ class LinearModel(BaseEstimator, ABC):  # type: ignore[misc]
             raise ValueError(
                 f"{type(self).__name__} has no parameter {name!r}: {TRANSLATIONS[name]}"
             )
-        super().set_params(**params)
+        if params.keys() <= parameter_names(type(self)):
+            self.__dict__.update(params)  # scikit-learn's way takes longer than a small fit
+        else:
+            super().set_params(**params)
         return self
 
     def fit(
@@ -128,44 +139,77 @@ class LinearModel(BaseEstimator, ABC):  # type: ignore[misc]
         """
         threads = thread_count(self.n_threads)
         features = as_features(X, threads)
-        n_rows, n_columns = features.shape
-        task = self._read_task(as_vector(y, "y", n_rows), as_weights(sample_weight, n_rows))
-        settings = settings_of(self, task.objective, n_rows)
+        n_rows = features.shape[0]
+        target = self._read_target(as_vector(y, "y", n_rows))
+        task = self._read_task(target, as_weights(sample_weight, n_rows))
         start = self._start(features, task, coef_init, intercept_init)
-        weights, validation = task.weights, None
+        validation = None
         if X_val is not None or y_val is not None:
             validation = self._given_validation(features, task, X_val, y_val, threads)
-        elif settings.descent and settings.descent.patience:
-            weights, validation = self._hold_out(features, task, settings.descent.seed, threads)
+        self._fit_task(features, task, self._settings(task), start, validation)
+        return self
 
-        training = (features.matrix, task.target, weights)
+    def _fit_task(
+        self,
+        features: Features,
+        task: Task,
+        settings: Settings,
+        start: Floats | None = None,
+        validation: Arrays | None = None,
+    ) -> None:
+        training = task
+        if validation is None and settings.descent and settings.descent.patience:
+            training, validation = self._hold_out(features, task, settings.descent.seed)
+        (result,) = self._solve(features, training, [settings], None, start, validation)
+        self._adopt(result, features, task, settings)
+
+    def _settings(self, task: Task) -> Settings:
+        return settings_of(self, self._objective(task), len(task.target))
+
+    def _solve(
+        self,
+        features: Features,
+        task: Task,
+        path: list[Settings],
+        moments: Moments | None,
+        start: Floats | None = None,
+        validation: Arrays | None = None,
+    ) -> list[Result]:
+        """Run the core for settings that differ only in their penalties."""
+        training = (features.matrix, task.target, task.weights)
+        penalties = [(settings.l1, settings.l2) for settings in path]
+        threads = thread_count(self.n_threads)
         try:
-            with progress_bar(settings) if self.verbose else nullcontext() as progress:
-                raw, outcome, epochs, losses, validation_losses, delta = _core.fit(
-                    training, settings, start, validation, progress, threads
+            with progress_bar(path[0]) if self.verbose else nullcontext() as progress:
+                return features.call(
+                    _core.fit,
+                    training,
+                    path[0],
+                    penalties,
+                    moments,
+                    start,
+                    validation,
+                    progress,
+                    threads,
                 )
-        except UnusableColumnError as error:
-            raise features.explain(error) from None
         except RunawayError as error:
             raise divergence(self.learning_rate, *error.args) from None
 
-        raw = raw.reshape(-1, n_columns + 1)
+    def _adopt(self, result: Result, features: Features, task: Task, settings: Settings) -> None:
+        raw, outcome, epochs, losses, validation_losses, delta = result
+        raw = raw.reshape(-1, features.shape[1] + 1)
         ending = OUTCOMES[outcome]
-        if ending != "stopped early" and self._separates(features, task, raw, threads):
+        penalized = settings.l1 or settings.l2
+        if ending != "stopped early" and not penalized and self._separates(features, task, raw):
             ending = "separated"
-        fitted = self._fitted_attributes(raw, task, delta)
+        fitted = self._fitted_attributes(raw, task, settings, delta) | column_attributes(features)
         fitted.update(
             converged_=judge(ending, epochs, settings),
             n_iter_=epochs,
-            history_={"loss": losses} | ({"val_loss": validation_losses} if validation else {}),
-            n_features_in_=n_columns,
-            _labels=features.labels,
+            history_={"loss": losses}
+            | ({"val_loss": validation_losses} if len(validation_losses) else {}),
         )
-        if features.labels and all(isinstance(label, str) for label in features.labels):
-            fitted["feature_names_in_"] = np.array(features.labels, dtype=object)
-        # One assignment, so that no interrupt can leave half of an old fit behind.
-        self.__dict__ = {k: v for k, v in vars(self).items() if k[-1] != "_"} | fitted
-        return self
+        self._replace_fit(fitted)
 
     def _start(
         self, features: Features, task: Task, coef_init: Any, intercept_init: Any
@@ -201,15 +245,10 @@ class LinearModel(BaseEstimator, ABC):  # type: ignore[misc]
             raise ValueError("X_val and y_val must be given together.")
         held = as_features(X_val, threads, "X_val")
         require_same_columns(held, features.shape[1], features.labels, self)
-        try:
-            _core.require_finite(held.matrix, threads)
-        except UnusableColumnError as error:
-            raise held.explain(error, "X_val") from None
+        held.call(_core.require_finite, held.matrix, threads)
         return held.matrix, *self._read_validation(as_vector(y_val, "y_val", held.shape[0]), task)
 
-    def _hold_out(
-        self, features: Features, task: Task, seed: int, threads: int
-    ) -> tuple[Floats, Arrays]:
+    def _hold_out(self, features: Features, task: Task, seed: int) -> tuple[Task, Arrays]:
         """Copy out a share of the rows, and give them weight 0 in training so X needs no copy."""
         weights = np.ones(features.shape[0]) if task.weights is None else task.weights.copy()
         usable = np.random.default_rng(seed).permutation(np.flatnonzero(weights))
@@ -228,21 +267,17 @@ class LinearModel(BaseEstimator, ABC):  # type: ignore[misc]
                 "Early stopping needs rows to train on and rows to validate on, but there are "
                 f"only n_samples={len(usable)}. Pass X_val and y_val, or turn it off."
             )
-        matrix = as_features(features.take_rows(held), threads).matrix
+        matrix = as_features(features.take_rows(held), thread_count(self.n_threads)).matrix
         validation = (matrix, task.target[held], weights[held])
         weights[held] = 0
-        return weights, validation
+        return task._replace(weights=weights), validation
 
     def _apply(self, X: Any, output: Output) -> Floats:
-        if not hasattr(self, "_labels"):
-            check_is_fitted(self, "_labels")
         threads = thread_count(self.n_threads)
-        features = as_features(X, threads)
-        require_same_columns(features, self.n_features_in_, self._labels, self)
-        try:
-            return _core.predict(features.matrix, self.coef_, self.intercept_, output, threads)
-        except UnusableColumnError as error:
-            raise features.explain(error) from None
+        features = self._known_features(X, threads)
+        return features.call(
+            _core.predict, features.matrix, self.coef_, self.intercept_, output, threads
+        )
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

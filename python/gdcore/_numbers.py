@@ -6,17 +6,25 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import column_or_1d
 
+from gdcore._errors import NotFiniteError
+
 Floats: TypeAlias = NDArray[np.float64]
+Rows: TypeAlias = NDArray[np.int64]
 
 _NATIVE_FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 
 
 def not_finite(what: str) -> ValueError:
     """The error for missing or infinite values."""
-    return ValueError(
+    return NotFiniteError(
         f"{what} contains NaN (a missing value) or infinity. Drop those rows or fill them in, "
         "for example with sklearn.impute.SimpleImputer."
     )
+
+
+def ascends(rows: Rows) -> bool:
+    """Whether row numbers count up from zero or more, with none repeated."""
+    return bool(rows[0] >= 0 and (rows[1:] > rows[:-1]).all())
 
 
 def as_array(values: Any) -> NDArray[Any]:
@@ -52,16 +60,16 @@ def _objects_as_floats(objects: NDArray[Any], what: str) -> Floats:
             f"{what} holds text, such as {example!r}. Convert it to numbers, encode it (for "
             "example with sklearn.preprocessing.OneHotEncoder) or drop it."
         )
-    if any(kind.__name__ in ("NAType", "NaTType") for kind in types):
-        raise not_finite(what)
+    if missing := {kind for kind in types if kind.__name__ in ("NAType", "NaTType")}:
+        objects = np.where(np.vectorize(lambda v: type(v) in missing)(objects), np.nan, objects)
     try:
         return objects.astype(np.float64)
     except (TypeError, ValueError) as error:
         raise type(error)(f"{what} holds values that are not numbers: {error}") from None
 
 
-def as_vector(values: Any, name: str, n_rows: int) -> NDArray[Any]:
-    """Return one value of any type per row of X."""
+def as_vector(values: Any, name: str, n_rows: int | None, rows_of: str = "X") -> NDArray[Any]:
+    """Return one value of any type per row."""
     if values is None:
         raise ValueError(f"This estimator requires {name} to be passed, but the target y is None.")
     vector = as_array(values)
@@ -78,10 +86,10 @@ def as_vector(values: Any, name: str, n_rows: int) -> NDArray[Any]:
         raise ValueError(
             f"{name} should be a 1d array, with one value per row; got shape {vector.shape}."
         )
-    if len(vector) != n_rows:
+    if n_rows is not None and len(vector) != n_rows:
         raise ValueError(
-            f"Found inconsistent numbers of samples: X has {n_rows} rows, but {name} has "
-            f"{len(vector)}."
+            f"Found inconsistent numbers of samples: {rows_of} has {n_rows} rows, but {name} "
+            f"has {len(vector)}."
         )
     return vector
 
@@ -94,13 +102,13 @@ def as_finite(array: NDArray[Any], name: str) -> Floats:
     return floats
 
 
-def as_weights(sample_weight: Any, n_rows: int) -> Floats | None:
+def as_weights(sample_weight: Any, n_rows: int, rows_of: str = "X") -> Floats | None:
     """Return one finite, non-negative weight per row, or None if there are none."""
     if sample_weight is None:
         return None
     if np.isscalar(sample_weight):
         sample_weight = np.full(n_rows, sample_weight)
-    weights = as_finite(as_vector(sample_weight, "sample_weight", n_rows), "sample_weight")
+    weights = as_finite(as_vector(sample_weight, "sample_weight", n_rows, rows_of), "sample_weight")
     if weights.min() < 0:
         raise ValueError(
             f"Negative values in sample_weight: row {weights.argmin()} has {weights.min():g}. "
@@ -108,7 +116,7 @@ def as_weights(sample_weight: Any, n_rows: int) -> Floats | None:
         )
     largest = weights.max()
     if largest == 0:
-        raise ValueError("Every weight in sample_weight is zero, so there is nothing to fit.")
+        raise ValueError("Every weight in sample_weight is zero, so no row counts.")
     if not 1e-100 < largest < 1e100:
         raise ValueError(
             f"sample_weight reaches {largest:g}; rescale it to between 1e-100 and 1e100."

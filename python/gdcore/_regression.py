@@ -14,7 +14,7 @@ from gdcore._checks import (
 )
 from gdcore._linear_model import LinearModel, Output, Task
 from gdcore._numbers import Floats, as_finite
-from gdcore._settings import DEFAULT_BATCH_SIZE, Objective
+from gdcore._settings import DEFAULT_BATCH_SIZE, Objective, Settings
 
 LOSSES = ("mse", "mae", "huber", "quantile")
 
@@ -126,21 +126,29 @@ class LinearRegression(RegressorMixin, LinearModel):  # type: ignore[misc]
         """Return x·w + b for each row of X, in float64."""
         return self._apply(X, Output.SCORES)
 
-    def _read_task(self, y: NDArray[Any], weights: Floats | None) -> Task:
+    @staticmethod
+    def _read_target(y: NDArray[Any]) -> Floats:
+        return as_finite(y, "y")
+
+    def _read_task(self, target: Floats, weights: Floats | None) -> Task:
+        return Task(target, weights)
+
+    def _objective(self, task: Task) -> Objective:
         loss = check_choice("loss", self.loss, LOSSES)
         delta = unless_auto(check_positive, "delta", self.delta)
         quantile = check_share("quantile", self.quantile)
-        objective = Objective(
+        return Objective(
             loss=loss,
             loss_parameter=quantile if loss == "quantile" else delta or 1.0,
             automatic_delta=loss == "huber" and delta is None,
             l2=check_non_negative("l2", self.l2),
         )
-        return Task(as_finite(y, "y"), weights, objective)
 
     def _read_validation(self, y: NDArray[Any], task: Task) -> tuple[Floats, Floats | None]:
         return as_finite(y, "y_val"), None
 
-    def _fitted_attributes(self, raw: Floats, task: Task, delta: float) -> dict[str, Any]:
+    def _fitted_attributes(
+        self, raw: Floats, task: Task, settings: Settings, delta: float
+    ) -> dict[str, Any]:
         fitted = {"coef_": raw[0, :-1], "intercept_": float(raw[0, -1])}
-        return fitted | {"delta_": delta} if task.objective.loss == "huber" else fitted
+        return fitted | {"delta_": delta} if settings.loss == "huber" else fitted

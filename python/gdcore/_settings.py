@@ -86,8 +86,18 @@ def held_out_share(early_stopping: object) -> float:
     return check_share("early_stopping", early_stopping, also="True or False")
 
 
-def _descent_of(model: LinearModel, n_rows: int) -> Descent | None:
+def solver_of(model: LinearModel) -> str:
+    """Setting something that only a descent loop has makes "auto" mean that loop."""
     solver = check_choice("solver", model.solver, ("auto", "sgd", "minibatch", "batch"))
+    if solver != "auto":
+        return solver
+    tuning = (model.learning_rate, model.schedule, model.momentum, model.batch_size, model.history)
+    if tuning != ("auto", "auto", "auto", DEFAULT_BATCH_SIZE, "epoch") or model.early_stopping:
+        return "minibatch"
+    return "batch" if model.tol is None else "auto"
+
+
+def _descent_of(model: LinearModel, n_rows: int) -> Descent | None:
     batch_size = check_integer("batch_size", model.batch_size)
     learning_rate = unless_auto(check_positive, "learning_rate", model.learning_rate)
     schedule = SCHEDULES.index(check_choice("schedule", model.schedule, SCHEDULES))
@@ -96,16 +106,11 @@ def _descent_of(model: LinearModel, n_rows: int) -> Descent | None:
     patience = check_integer("n_iter_no_change", model.n_iter_no_change)
     stops_early = held_out_share(model.early_stopping) > 0
     shuffle = check_flag("shuffle", model.shuffle)
-    seed = _seed_of(model.random_state)
+    seed = seed_of(model.random_state)
 
+    solver = solver_of(model)
     if solver == "auto":
-        tuned = learning_rate is not None or schedule or momentum is not None
-        if tuned or stops_early or per_update or batch_size != DEFAULT_BATCH_SIZE:
-            solver = "minibatch"
-        elif model.tol is None:
-            solver = "batch"
-        else:
-            return None
+        return None
     batch_size = {"sgd": 1, "minibatch": min(batch_size, n_rows), "batch": n_rows}[solver]
     return Descent(
         batch_size,
@@ -119,7 +124,8 @@ def _descent_of(model: LinearModel, n_rows: int) -> Descent | None:
     )
 
 
-def _seed_of(random_state: object) -> int:
+def seed_of(random_state: object) -> int:
+    """Resolve the `random_state` parameter."""
     if isinstance(random_state, np.random.Generator):
         return int(random_state.integers(2**31))
     if random_state is None or isinstance(random_state, np.random.RandomState):

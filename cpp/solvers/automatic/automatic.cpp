@@ -7,9 +7,17 @@
 namespace gdcore {
 namespace {
 
-Goal goal_for(const Problem& problem, double tol) {
+Baseline baseline_of(const Problem& problem, Trail* trail) {
+  if (trail == nullptr) return Baseline(problem);
+  if (!trail->baseline) trail->baseline.emplace(problem);
+  return *trail->baseline;
+}
+
+Goal goal_for(const Problem& problem, double tol, Trail* trail = nullptr) {
   const bool small = problem.pass_cost() <= 3e5 && problem.size() <= 256;
-  return {.baseline = Baseline(problem), .tol = tol, .aim = small ? std::min(tol, 1e-18) : tol};
+  return {.baseline = baseline_of(problem, trail),
+          .tol = tol,
+          .aim = small ? std::min(tol, 1e-18) : tol};
 }
 
 // Finds where log δ equals the log of what its own fit calls for. Secant steps speed up the plain
@@ -67,6 +75,15 @@ Solution solve_for_delta(Problem& problem, Vector theta, double tol, Driver& dri
   }
 }
 
+bool is_good_start(const Problem& problem, const Vector& start, const Goal& goal,
+                   const Trail* trail) {
+  // Separation shows on the way out, but not to a start that is far out already.
+  if (start.empty() || (!problem.loss->of_residual() && !problem.penalty.active())) return false;
+  const double objective = trail == nullptr ? problem.evaluate(start, Want::value).objective
+                                            : trail->last_loss + problem.penalty.value(start);
+  return objective < goal.baseline.objective;
+}
+
 // Softmax ignores what all classes share. Taking it out can only lower an L2 penalty.
 void remove_common_part(const Problem& problem, Vector& theta) {
   for (Index j = problem.penalty.has_l1 ? problem.columns() : 0; j < problem.width(); ++j) {
@@ -80,24 +97,18 @@ void remove_common_part(const Problem& problem, Vector& theta) {
 
 }  // namespace
 
-Problem prepare_automatic(const Dataset& data, const ModelSpec& spec) {
-  const bool with_products = suits_least_squares(data.shape(), spec);
-  return Problem::conditioned(data, spec,
-                              std::make_shared<Moments>(compute_moments(data, with_products)));
-}
-
 Vector solve_automatic(Problem& problem, Vector start, double tol, Driver& driver) {
   Solution solution;
-  if (suits_least_squares(problem.data->shape(), problem.spec)) {
-    solution = solve_least_squares(problem, Vector(problem.size()), driver);
+  if (has_products(problem) || suits_least_squares(problem.data->shape(), problem.spec)) {
+    const bool warm = driver.trail() != nullptr && !start.empty();
+    solution =
+        solve_least_squares(problem, warm ? std::move(start) : Vector(problem.size()), driver);
   } else if (problem.spec.automatic_delta) {
     solution = solve_for_delta(problem, std::move(start), tol, driver);
   } else {
-    const Goal goal = goal_for(problem, tol);
-    // Separation shows on the way out, but not to a start that is far out already.
-    if (!problem.loss->of_residual() && !problem.penalty.active()) start.clear();
-    const bool warm =
-        !start.empty() && problem.evaluate(start, Want::value).objective < goal.baseline.objective;
+    const Goal goal = goal_for(problem, tol, driver.trail());
+    const bool warm = is_good_start(problem, start, goal, driver.trail());
+    if (!warm && driver.trail() != nullptr) driver.trail()->expansion.reset();
     solution =
         solve(problem, warm ? std::move(start) : Vector(goal.baseline.theta), warm, goal, driver);
   }

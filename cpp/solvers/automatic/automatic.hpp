@@ -5,8 +5,8 @@
 
 namespace gdcore {
 
-// The problem for `solve_automatic`, with whatever else it needs from the same pass over X.
-Problem prepare_automatic(const Dataset& data, const ModelSpec& spec);
+// Whether this many fits of the same rows are best served by Moments::products.
+bool suits_least_squares(const Shape& shape, const ModelSpec& spec, Index fits = 1);
 
 // `start` may be empty. With an automatic δ, leaves its fixed point in the problem.
 Vector solve_automatic(Problem& problem, Vector start, double tol, Driver& driver);

@@ -6,17 +6,32 @@
 #include "solvers/automatic/tall.hpp"
 
 namespace gdcore {
+
+// The same y and weights beside other columns.
+struct Recast {
+  std::shared_ptr<const Table> table;
+  std::shared_ptr<const Moments> moments;
+
+  Recast(const Problem& problem, std::vector<Shared<double>> columns, bool with_products)
+      : table(problem.data->local()->with_matrix(std::make_shared<DenseColumns<double>>(
+            std::move(columns), problem.data->shape().rows))),
+        moments(std::make_shared<Moments>(compute_moments(*table, with_products))) {}
+};
+
+struct RowSpace {
+  Cholesky factor;  // of the products between rows
+  Indices kept;     // its independent positions
+  std::optional<Recast> recast;
+};
+
 namespace {
 
 // Solves on other columns, unscaled, and returns their raw model with y centered as in `problem`.
-Solution solve_on(const Problem& problem, std::vector<Shared<double>> columns, ModelSpec spec,
-                  const Goal& goal, Driver& driver,
+Solution solve_on(const Problem& problem, const Recast& other, const Goal& goal, Driver& driver,
                   const std::function<Vector(const Vector&)>& to_theta) {
-  const Table& table = *problem.data->local();
-  const auto other = table.with_matrix(
-      std::make_shared<DenseColumns<double>>(std::move(columns), table.shape().rows));
+  ModelSpec spec = problem.spec;
   spec.scale = Scale::none;
-  const Problem recast = Problem::conditioned(*other, spec, nullptr);
+  const Problem recast = Problem::conditioned(*other.table, spec, other.moments);
   Driver inner = unsupervised();
   Solution solution = solve(recast, Baseline(recast).theta, false, goal, inner);
   Problem uncentered_target = recast;
@@ -67,7 +82,7 @@ bool clearly_independent(const Problem& problem, const Vector& theta) {
   const Problem smaller = Problem::conditioned(
       *sample, spec, std::make_shared<Moments>(compute_moments(*sample, true)));
   const bool noisy = std::ranges::any_of(problem.moments->columns, [](const ColumnMoments& column) {
-    return !column.constant && column.mean_square() > 1e16 * column.variance;
+    return !column.constant() && column.mean_square() > 1e16 * column.variance;
   });
   return !noisy && Cholesky(mean_products(smaller), smaller.free_coordinates(), 0,
                             pivot_floor(1e-7), sample->context())
@@ -97,7 +112,26 @@ Solution solve_whitened(const Problem& problem, const CholeskyOf<DoubleDouble>& 
     unit[k] = 1;
     columns.push_back(share(problem.data->local()->multiply(problem.centering, to_theta(unit))));
   }
-  return solve_on(problem, std::move(columns), problem.spec, goal, driver, to_theta);
+  return solve_on(problem, Recast(problem, std::move(columns), false), goal, driver, to_theta);
+}
+
+std::shared_ptr<const RowSpace> row_space_of(const Problem& problem, const Vector& metric,
+                                             Index fits) {
+  const Table& table = *problem.data->local();
+  const Indices counted = table.counted_rows();
+  Cholesky factor(row_products(problem, metric), counted, 0, pivot_floor(1e-11), table.context());
+  Indices kept = indices_where(factor.size(), [&](Index i) { return factor.independent(i); });
+  std::vector<Shared<double>> columns;
+  for (const Index i : kept) {
+    Vector column(table.shape().rows);
+    for (Index k = i; k < factor.size(); ++k) column[counted[k]] = factor.row(i)[k - i];
+    columns.push_back(share(std::move(column)));
+  }
+  std::optional<Recast> recast;
+  if (!columns.empty())
+    recast.emplace(problem, std::move(columns), fits > 1 && problem.least_squares());
+  return std::make_shared<RowSpace>(
+      RowSpace{std::move(factor), std::move(kept), std::move(recast)});
 }
 
 }  // namespace
@@ -106,29 +140,24 @@ Solution solve_in_row_space(const Problem& problem, const Goal& goal, Driver& dr
   const Table& table = *problem.data->local();
   const Index rows = table.shape().rows;
   const Vector metric = problem.penalty.active() ? problem.metric : problem.least_norm_metric();
-  const Indices counted = table.counted_rows();
-  const Cholesky factor(row_products(problem, metric), counted, 0, pivot_floor(1e-11),
-                        table.context());
-  const Indices kept = indices_where(factor.size(), [&](Index i) { return factor.independent(i); });
-  std::vector<Shared<double>> columns;
-  for (const Index i : kept) {
-    Vector column(rows);
-    for (Index k = i; k < factor.size(); ++k) column[counted[k]] = factor.row(i)[k - i];
-    columns.push_back(share(std::move(column)));
-  }
-  if (columns.empty()) return {.theta = goal.baseline.theta, .converged = true};
-  return solve_on(problem, std::move(columns), problem.spec, goal, driver,
-                  [&](const Vector& coefficients) {
-                    Vector by_position(factor.size());
-                    for (Index k = 0; k < std::ssize(kept); ++k) {
-                      by_position[kept[k]] = coefficients[k];
-                    }
-                    Vector theta = table.accumulate(
-                        problem.centering, factor.back_substitute(std::move(by_position), rows));
-                    for (Index j = 0; j < problem.columns(); ++j) theta[j] *= metric[j];
-                    theta.back() = 0;
-                    return theta;
-                  });
+  Trail* trail = driver.trail();
+  auto space = trail == nullptr ? nullptr : trail->row_space;
+  if (!space) space = row_space_of(problem, metric, driver.fits());
+  if (trail != nullptr) trail->row_space = space;
+  const Cholesky& factor = space->factor;
+  const Indices& kept = space->kept;
+  if (!space->recast) return {.theta = goal.baseline.theta, .converged = true};
+  return solve_on(problem, *space->recast, goal, driver, [&](const Vector& coefficients) {
+    Vector by_position(factor.size());
+    for (Index k = 0; k < std::ssize(kept); ++k) {
+      by_position[kept[k]] = coefficients[k];
+    }
+    Vector theta =
+        table.accumulate(problem.centering, factor.back_substitute(std::move(by_position), rows));
+    for (Index j = 0; j < problem.columns(); ++j) theta[j] *= metric[j];
+    theta.back() = 0;
+    return theta;
+  });
 }
 
 Solution solve_on_independent_columns(const Problem& problem, Vector theta, bool warm,

@@ -1,4 +1,5 @@
 // Which solver suits a problem, by its loss, penalty and shape.
+#include "solvers/automatic/automatic.hpp"
 #include "solvers/automatic/goal.hpp"
 #include "solvers/automatic/least_squares.hpp"
 #include "solvers/automatic/matrix_free.hpp"
@@ -14,17 +15,19 @@ constexpr double usual_passes = 40;
 constexpr double negligible_cost = 3e6;
 
 // Of forming and factoring the cross products of all rows, in the units of Chunks::plan.
-double products_cost(const Shape& shape) {
+double products_cost(const Shape& shape, Index fits = 1) {
   const auto width = static_cast<double>(shape.columns);
-  return static_cast<double>(shape.rows) * shape.gram_row_cost + width * width * (width / 60 + 20);
+  return static_cast<double>(shape.rows) * shape.gram_row_cost / static_cast<double>(fits) +
+         width * width * (width / 60 + 20);
 }
 
 // Whether MSE is cheaper from the cross products of all rows than by Newton from those of a sample.
-bool products_beat_sampling(const Shape& shape) {
+bool products_beat_sampling(const Shape& shape, Index fits = 1) {
   const auto rows = static_cast<double>(shape.rows);
   const double sampled =
       1.3 * static_cast<double>(Newton::sample_size(shape)) * shape.gram_row_cost;
-  return rows * shape.gram_row_cost <= sampled + 12 * rows * shape.row_cost;
+  return rows * shape.gram_row_cost / static_cast<double>(fits) <=
+         sampled + 12 * rows * shape.row_cost;
 }
 
 bool uses_products(const Problem& problem) {
@@ -39,11 +42,12 @@ double dense_passes(const Problem& problem) {
 }
 
 // The same for one that works with the products between rows.
-double row_space_passes(const Problem& problem) {
+double row_space_passes(const Problem& problem, Index fits) {
   const Shape& shape = problem.data->shape();
   const auto rows = static_cast<double>(shape.rows);
   const double forming = shape.sparse ? 0 : rows * rows * static_cast<double>(shape.columns) / 28;
-  return (forming + rows * rows * rows / 15) / problem.pass_cost() *
+  const double cube = rows * rows * rows;
+  return ((forming + cube / 20) / static_cast<double>(fits) + cube / 60) / problem.pass_cost() *
          (problem.least_squares() ? 1 : 2);
 }
 
@@ -76,26 +80,29 @@ bool suits_row_space(const Problem& problem) {
 
 }  // namespace
 
-bool suits_least_squares(const Shape& shape, const ModelSpec& spec) {
+bool suits_least_squares(const Shape& shape, const ModelSpec& spec, Index fits) {
   if (spec.loss.name != "mse" || shape.columns >= spec.most_dense) return false;
-  const double cost = products_cost(shape);
-  if (cost <= negligible_cost) return true;
-  if (shape.columns > shape.rows || !products_beat_sampling(shape)) return false;
+  if (products_cost(shape) <= negligible_cost) return true;
+  if (shape.columns > shape.rows || !products_beat_sampling(shape, fits)) return false;
   // Without a penalty, only a factorization can tell that the optimum has been reached.
   return (spec.l1 == 0 && spec.l2 == 0) ||
-         2 * cost <= usual_passes * shape.row_cost * static_cast<double>(shape.rows);
+         2 * products_cost(shape, fits) <=
+             usual_passes * shape.row_cost * static_cast<double>(shape.rows);
 }
 
 Solution solve_on_all_columns(const Problem& problem, Vector theta, bool warm, const Goal& goal,
                               Driver& driver) {
+  if (has_products(problem)) return solve_least_squares(problem, std::move(theta), driver);
   const bool row_space = suits_row_space(problem);
   if (!row_space && !fits_dense(problem, problem.width())) {
     return solve_matrix_free(problem, std::move(theta), goal, driver);
   }
 
   // Gradient passes may be done sooner than a factorization. They get as long as that would take.
-  const double passes = row_space ? row_space_passes(problem) : dense_passes(problem);
-  if (problem.penalty.active() && !problem.loss->sharp() &&
+  const double passes =
+      row_space ? row_space_passes(problem, driver.fits()) : dense_passes(problem);
+  const bool resumes = driver.trail() != nullptr && driver.trail()->expansion;
+  if (problem.penalty.active() && !resumes && !problem.loss->sharp() &&
       !is_cheap(problem, row_space ? passes / 2 : passes)) {
     Solution solution = solve_matrix_free(problem, std::move(theta), goal, driver,
                                           static_cast<Index>(std::min(passes, 300.0)));
@@ -114,7 +121,7 @@ Solution solve(const Problem& problem, Vector theta, bool warm, const Goal& goal
       !fits_dense(problem, problem.width()) || !is_cheap(problem, 2 * dense_passes(problem));
   if (problem.penalty.has_l1 && too_wide &&
       (!problem.loss->sharp() || problem.data->local() != nullptr)) {
-    return solve_on_working_sets(problem, std::move(theta), goal, driver);
+    return solve_on_working_sets(problem, std::move(theta), warm, goal, driver);
   }
   return solve_on_all_columns(problem, std::move(theta), warm, goal, driver);
 }

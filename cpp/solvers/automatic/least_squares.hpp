@@ -5,8 +5,9 @@
 
 namespace gdcore {
 
-// Whether nothing else is worth trying first.
-bool suits_least_squares(const Shape& shape, const ModelSpec& spec);
+inline bool has_products(const Problem& problem) {
+  return problem.least_squares() && problem.moments->products.size() > 0;
+}
 
 Solution solve_least_squares(const Problem& problem, Vector theta, Driver& driver);
 

@@ -50,6 +50,7 @@ Point Newton::evaluate(const Loss& loss, Vector theta, bool with_hessian) {
 
 void Newton::adopt_hessian() {
   Symmetric& hessian = pending_.matrix;
+  if (driver_.trail() != nullptr) adopted_ = hessian;
   hessian.scale(1 / problem_.data->shape().weight);
   for (Index k = 0, first = 0; k < problem_.outputs(); ++k, first += problem_.width()) {
     double score = 0;
@@ -157,9 +158,49 @@ bool Newton::advance(const Loss& loss, const QuadraticStep& step, double gap, bo
   return true;
 }
 
+bool Newton::on_trail(const Loss& loss) const {
+  return driver_.trail() != nullptr && &loss == problem_.loss.get() &&
+         !problem_.spec.automatic_delta;
+}
+
+void Newton::resume(Expansion expansion) {
+  pending_ = std::move(expansion.evaluation.hessian);
+  point_ = problem_.point_from(std::move(expansion.theta), std::move(expansion.evaluation));
+  driver_.end_epoch(problem_, point_.theta, point_.loss);
+  adopt_hessian();
+  hessian_epoch_ -= std::max<Index>(expansion.hessian_age, 1);
+  hessian_caution_ = expansion.caution;
+  last_gap_ = 0;  // so that the first pass brings a new Hessian, if that is affordable
+}
+
+void Newton::leave_expansion() {
+  const double weight = problem_.data->shape().weight;
+  Vector gradient = point_.gradient;
+  problem_.penalty.add_l2_gradient(point_.theta, gradient, -1);
+  for (double& value : gradient) value *= weight;
+  driver_.trail()->expansion = {
+      .theta = point_.theta,
+      .evaluation = {.sums = {.loss = weight * point_.loss, .surrogate = weight * point_.loss},
+                     .gradient = std::move(gradient),
+                     .hessian = {.matrix = std::move(adopted_)}},
+      .hessian_age = driver_.epochs() - hessian_epoch_,
+      .caution = hessian_caution_};
+}
+
 bool Newton::minimize(const Loss& loss, Vector theta, const Target& target) {
-  restart(loss, std::move(theta));
-  last_gap_ = std::numeric_limits<double>::infinity();
+  if (auto expansion =
+          on_trail(loss) ? std::exchange(driver_.trail()->expansion, {}) : std::nullopt) {
+    resume(std::move(*expansion));
+  } else {
+    restart(loss, std::move(theta));
+    last_gap_ = std::numeric_limits<double>::infinity();
+  }
+  const bool reached = iterate(loss, target);
+  if (reached && on_trail(loss)) leave_expansion();
+  return reached;
+}
+
+bool Newton::iterate(const Loss& loss, const Target& target) {
   int moving_steps = 0;
   for (Index steps = 0;; ++steps) {
     theta_ = point_.theta;

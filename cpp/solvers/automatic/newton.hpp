@@ -41,6 +41,10 @@ class Newton {
   Point evaluate(const Loss& loss, Vector theta, bool with_hessian);
   void adopt_hessian();
   void restart(const Loss& loss, Vector theta);
+  [[nodiscard]] bool on_trail(const Loss& loss) const;
+  void resume(Expansion expansion);
+  void leave_expansion();
+  bool iterate(const Loss& loss, const Target& target);
   void distrust_sample();
   [[nodiscard]] bool refresh_pays(bool going_badly) const;
   // Takes a step and keeps the Hessian current. Returns false if there is no way on.
@@ -56,6 +60,7 @@ class Newton {
   double sample_rows_;
   Vector mean_scores_;  // of the sampler's rows for each output, as of the last Hessian
   Hessian pending_;
+  Symmetric adopted_;  // as it came from the pass; kept only on a trail
   std::optional<QuadraticModel> model_;
   Index hessian_epoch_ = 0;
   double hessian_caution_ = 0;

@@ -89,7 +89,9 @@ NormalEquationsOf<DoubleDouble> factor_extended(const Problem& problem, Indices 
   }
   shift.back() = exact_shift(problem.moments->target);
   remaining.back() = DoubleDouble(problem.centering.target, -shift.back());
-  SymmetricOf<DoubleDouble> products = problem.data->exact_cross_products(shift);
+  SymmetricOf<DoubleDouble>& kept = problem.moments->exact_products;
+  if (kept.size() == 0) kept = problem.data->exact_cross_products(shift);
+  SymmetricOf<DoubleDouble> products = kept;
   products.shift_columns(remaining, columns);
   average_and_penalize(problem, products);
   CholeskyOf<DoubleDouble> factor(
@@ -102,14 +104,10 @@ NormalEquationsOf<DoubleDouble> factor_extended(const Problem& problem, Indices 
 
 Symmetric mean_products(const Problem& problem) {
   const Moments& moments = *problem.moments;
-  Symmetric products = moments.products;
-  if (products.size() == 0) {
-    Centering centering = problem.centering;
-    centering.target = moments.target.mean;
-    products = problem.data->cross_products(centering, false).products;
-  }
+  Symmetric products = moments.products.size() > 0 ? moments.products
+                                                   : products_around_means(*problem.data, moments);
   Vector amounts(products.size());
-  for (Index j = 0; moments.products.size() > 0 && j < problem.columns(); ++j) {
+  for (Index j = 0; j < problem.columns(); ++j) {
     amounts[j] = problem.centering.center[j] - moments.columns[j].mean;
   }
   amounts.back() = problem.centering.target - moments.target.mean;

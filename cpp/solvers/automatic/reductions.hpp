@@ -6,7 +6,7 @@
 namespace gdcore {
 
 // For L1: solves on the columns that look most promising, until no other wants to enter.
-Solution solve_on_working_sets(const Problem& problem, Vector theta, const Goal& goal,
+Solution solve_on_working_sets(const Problem& problem, Vector theta, bool warm, const Goal& goal,
                                Driver& driver);
 
 // For local data with more columns than rows and no L1: the solution lies in the span of the rows,

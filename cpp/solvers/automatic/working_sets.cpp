@@ -54,7 +54,7 @@ Indices most_urgent(const Vector& urgency, Index count) {
 
 }  // namespace
 
-Solution solve_on_working_sets(const Problem& problem, Vector theta, const Goal& goal,
+Solution solve_on_working_sets(const Problem& problem, Vector theta, bool warm, const Goal& goal,
                                Driver& driver) {
   const Table* local = problem.data->local();
   const bool sharp = problem.loss->sharp();
@@ -99,7 +99,7 @@ Solution solve_on_working_sets(const Problem& problem, Vector theta, const Goal&
       pull = std::move(kinked.pull);
       solution = std::move(kinked);
     } else {
-      solution = solve_on_all_columns(smaller, std::move(start), round > 0,
+      solution = solve_on_all_columns(smaller, std::move(start), warm || round > 0,
                                       rough ? goal.loosened(1e-3) : goal, inner);
     }
     for (Index k = 0; k < smaller.size(); ++k) theta[coordinates[k]] = solution.theta[k];

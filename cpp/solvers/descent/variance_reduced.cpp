@@ -107,13 +107,13 @@ void center_dense_columns_only(Problem& problem, Vector& theta) {
   Vector center = problem.centering.center;
   for (Index j = 0; j < problem.columns(); ++j) {
     const ColumnMoments& column = problem.moments->columns[j];
-    if (column.zero_share <= 0.5 && !column.constant) continue;
+    if (column.zero_share <= 0.5 && !column.constant()) continue;
     for (Index first = 0; first < problem.size(); first += problem.width()) {
       theta[first + problem.columns()] -= theta[first + j] * center[j];
     }
     center[j] = 0;
   }
-  problem.set_center(std::move(center));
+  problem.centering = problem.moments->centering_at(std::move(center), problem.centering.target);
 }
 
 }  // namespace

@@ -1,0 +1,92 @@
+// Moments, and the scalers' passes.
+#include "bindings/bindings.hpp"
+#include "passes/rescale.hpp"
+
+namespace gdcore::bindings {
+namespace {
+
+// The columns of the first array, as in `gdcore._moments`.
+constexpr std::array statistics{&ColumnMoments::weight,   &ColumnMoments::mean,
+                                &ColumnMoments::variance, &ColumnMoments::low,
+                                &ColumnMoments::high,     &ColumnMoments::zero_share};
+
+MomentArrays arrays_of(const Moments& moments) {
+  const Index columns = std::ssize(moments.columns);
+  Doubles table({std::ssize(statistics), columns + 1});
+  double* out = table.mutable_data();
+  for (const auto statistic : statistics) {
+    out = std::ranges::transform(moments.columns, out, statistic).out;
+    *out++ = moments.target.*statistic;
+  }
+  const Index size = moments.products.size();
+  Doubles products({size, size});
+  for (Index i = 0; i < size; ++i) {
+    std::fill_n(products.mutable_data(i), i, 0.0);
+    std::copy(moments.products[i] + i, moments.products[i] + size, products.mutable_data(i, i));
+  }
+  return {table, products};
+}
+
+MomentArrays measure(const Arrays& arrays, bool with_products, int threads) {
+  const Context context = interruptible_context(threads);
+  const Table table = table_of(arrays, context);
+  return arrays_of(without_gil([&] { return compute_moments(table, with_products); }));
+}
+
+MomentArrays merge(const std::vector<MomentArrays>& parts) {
+  Moments total = moments_of(parts.at(0));
+  for (std::size_t k = 1; k < parts.size(); ++k) total += moments_of(parts[k]);
+  return arrays_of(total);
+}
+
+bool rescale_into(const BoundMatrix& bound, const Doubles& subtracted, const Doubles& divisor,
+                  const Doubles& added, py::array& out, int threads) {
+  const Matrix& matrix = *bound.matrix;
+  require_sizes(matrix.columns(), subtracted, divisor, added);
+  const Rescaling rescaling{subtracted.data(), divisor.data(), added.data()};
+  void* values = out.mutable_data();
+  const bool narrow = out.itemsize() == sizeof(float);
+  const py::gil_scoped_release no_gil;
+  const Context context = interruptible_context(threads);
+  return narrow ? rescale(matrix, rescaling, static_cast<float*>(values), context)
+                : rescale(matrix, rescaling, static_cast<double*>(values), context);
+}
+
+Doubles weight_at_values(const BoundMatrix& bound, const std::optional<Doubles>& weights,
+                         const Doubles& values, const Doubles& margins, int threads) {
+  return array_of(without_gil([&] {
+    return weight_at(*bound.matrix, data_of(weights), values.data(), margins.data(),
+                     interruptible_context(threads));
+  }));
+}
+
+}  // namespace
+
+Moments moments_of(const MomentArrays& arrays) {
+  const auto& [table, products] = arrays;
+  const Index width = table.shape(1);
+  require_sizes(std::ssize(statistics) * width, table);
+  Moments moments{.columns = Buffer<ColumnMoments>(width), .target = {}};
+  const double* values = table.data();
+  for (const auto statistic : statistics) {
+    for (ColumnMoments& column : moments.columns) column.*statistic = *values++;
+  }
+  moments.target = moments.columns.back();
+  moments.columns.pop_back();
+  if (products.size() == 0) return moments;
+  require_sizes((width + 1) * (width + 1), products);
+  moments.products = Symmetric(width + 1);
+  for (Index i = 0; i <= width; ++i) {
+    std::copy_n(products.data(i, i), width + 1 - i, moments.products[i] + i);
+  }
+  return moments;
+}
+
+void bind_statistics(py::module_& module) {
+  module.def("moments", measure);
+  module.def("merge_moments", merge);
+  module.def("rescale", rescale_into);
+  module.def("weight_at", weight_at_values);
+}
+
+}  // namespace gdcore::bindings

@@ -1,0 +1,36 @@
+"""Statistics of the columns, which merge across blocks of rows."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from gdcore import _core
+from gdcore._features import Features
+from gdcore._numbers import Floats
+
+# The rows of `Moments.statistics`.
+WEIGHT, MEAN, VARIANCE, LOW, HIGH, ZERO_SHARE = range(6)
+
+
+class Moments(NamedTuple):
+    """What one pass finds out about some rows."""
+
+    statistics: Floats  # a column for each of X, and then one for y
+    products: Floats  # the upper triangle for [X, 1, y] around the means; may be empty
+
+
+def measure(
+    features: Features,
+    target: Floats,
+    weights: Floats | None,
+    threads: int,
+    *,
+    products: bool = False,
+) -> Moments:
+    """Read X once, or twice for the products of a sparse X."""
+    arrays = (features.matrix, target, weights)
+    return Moments(*features.call(_core.moments, arrays, products, threads))
+
+
+def merge(parts: Sequence[Moments]) -> Moments:
+    """The moments of all the parts' rows together."""
+    return parts[0] if len(parts) == 1 else Moments(*_core.merge_moments(parts))

@@ -1,0 +1,145 @@
+"""Metrics by name, as scorers of fitted models: greater is always better."""
+
+from collections.abc import Callable
+from functools import cached_property, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn import metrics as scikit_learn
+
+from gdcore._classification import LogisticRegression, most_probable
+from gdcore._labels import Labels
+from gdcore.metrics import _confusion, _ranking, _regression
+from gdcore.metrics._inputs import positive_label
+from gdcore.metrics._log_loss import log_loss
+
+
+class Responses:
+    """What a model says about some rows. Each kind of answer is computed once, when asked for."""
+
+    def __init__(self, model: Any, X: Any) -> None:
+        self.model = model
+        self.X = X
+
+    @cached_property
+    def predictions(self) -> Any:
+        """Quantities or labels."""
+        if type(self.model) is LogisticRegression:
+            positions = most_probable(self.scores)
+            return Labels(self.model.classes_, positions).without_absent()
+        return self.model.predict(self.X)
+
+    @cached_property
+    def probabilities(self) -> Any:
+        """A column for each class."""
+        return self.model.predict_proba(self.X)
+
+    @cached_property
+    def scores(self) -> Any:
+        """A column for each class, or of two classes only the later's."""
+        if hasattr(self.model, "decision_function"):
+            return self.model.decision_function(self.X)
+        return self.probabilities[:, 1] if self.probabilities.shape[1] == 2 else self.probabilities
+
+    @cached_property
+    def positive(self) -> Any:
+        """The positive label, which the rows at hand may lack."""
+        classes = np.asarray(getattr(self.model, "classes_", [])).tolist()
+        return positive_label(classes, None) if len(classes) == 2 else 1
+
+
+class Scorer(NamedTuple):
+    """A metric of gdcore's, called like any of scikit-learn's scorers."""
+
+    name: str
+
+    def __call__(self, estimator: Any, X: Any, y_true: Any, sample_weight: Any = None) -> float:
+        """Score a fitted model on these rows."""
+        if np.shape(y_true)[1:] > (1,):  # several labels or quantities for each row
+            scorer = scikit_learn.get_scorer(self.name)
+            return float(scorer(estimator, X, y_true, sample_weight=sample_weight))
+        return self.score(Responses(estimator, X), y_true, sample_weight)
+
+    def score(self, responses: Responses, y_true: Any, sample_weight: Any) -> float:
+        """Score answers that other scorers may share."""
+        return float(_FORMULAS[self.name](responses, y_true, sample_weight=sample_weight))
+
+
+def get_scorer(scoring: Any) -> Any:
+    """Return gdcore's scorer of that name, or else scikit-learn's. A callable stays as it is."""
+    if not isinstance(scoring, str):
+        return scikit_learn.get_scorer(scoring)
+    if scoring in _FORMULAS:
+        return Scorer(scoring)
+    if scoring in scikit_learn.get_scorer_names():
+        return scikit_learn.get_scorer(scoring)
+    raise ValueError(
+        f"{scoring!r} is not a valid scoring value. Greater is better, so errors go by names like "
+        "'neg_root_mean_squared_error'. gdcore.metrics.get_scorer_names() lists them all."
+    )
+
+
+def get_scorer_names() -> list[str]:
+    """Every name that `scoring` takes."""
+    return sorted({*_FORMULAS, *scikit_learn.get_scorer_names()})
+
+
+_Formula = Callable[..., Any]
+
+
+def _of_predictions(metric: _Formula, sign: int = 1, **fixed: Any) -> _Formula:
+    return lambda said, y, **weights: sign * metric(y, said.predictions, **fixed, **weights)
+
+
+def _of_positives(metric: _Formula) -> _Formula:
+    return lambda said, y, **weights: metric(
+        y, said.predictions, pos_label=said.positive, **weights
+    )
+
+
+def _average_precision(said: Responses, y: Any, **weights: Any) -> Any:
+    backwards = said.scores.ndim == 1 and said.positive == getattr(said.model, "classes_", [0])[0]
+    scores = -said.scores if backwards else said.scores
+    return _ranking.average_precision_score(y, scores, pos_label=said.positive, **weights)
+
+
+def _multiclass_auc(said: Responses, y: Any, **options: Any) -> Any:
+    both = said.probabilities
+    scores = both[:, 1] if both.shape[1] == 2 else both
+    return _ranking.roc_auc_score(y, scores, labels=said.model.classes_, **options)
+
+
+_PER_CLASS = {
+    "precision": _confusion.precision_score,
+    "recall": _confusion.recall_score,
+    "specificity": _confusion.specificity_score,
+    "f1": _confusion.f1_score,
+}
+_ERRORS = (
+    _regression.mean_absolute_error,
+    _regression.mean_squared_error,
+    _regression.root_mean_squared_error,
+    _regression.mean_absolute_percentage_error,
+)
+_FORMULAS: dict[str, _Formula] = {
+    "r2": _of_predictions(_regression.r2_score),
+    **{f"neg_{error.__name__}": _of_predictions(error, -1) for error in _ERRORS},
+    "accuracy": _of_predictions(_confusion.accuracy_score),
+    "balanced_accuracy": _of_predictions(_confusion.balanced_accuracy_score),
+    **{name: _of_positives(metric) for name, metric in _PER_CLASS.items()},
+    **{
+        f"{name}_{average}": _of_predictions(metric, average=average)
+        for name, metric in _PER_CLASS.items()
+        for average in ("micro", "macro", "weighted")
+    },
+    "roc_auc": lambda said, y, **weights: _ranking.roc_auc_score(y, said.scores, **weights),
+    **{
+        f"roc_auc_{way}{suffix}": partial(_multiclass_auc, multi_class=way, average=average)
+        for way in ("ovr", "ovo")
+        for suffix, average in (("", "macro"), ("_weighted", "weighted"))
+    },
+    "average_precision": _average_precision,
+    "neg_log_loss": lambda said, y, **weights: (
+        -log_loss(y, said.probabilities, labels=said.model.classes_, **weights)
+    ),
+}

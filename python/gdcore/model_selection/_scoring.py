@@ -1,0 +1,123 @@
+"""From the `scoring` argument to the numbers for one fitted model on some rows."""
+
+import inspect
+import math
+import warnings
+from collections.abc import Mapping
+from functools import cached_property
+from numbers import Real
+from typing import Any, NamedTuple
+
+import numpy as np
+from sklearn.pipeline import Pipeline
+
+from gdcore._classification import LogisticRegression
+from gdcore._regression import LinearRegression
+from gdcore.metrics._scorers import Responses, Scorer, get_scorer
+from gdcore.model_selection._sample import Sample
+
+# The name of the score when there is only one.
+SINGLE = "score"
+OWN_METRIC: dict[type, str] = {LinearRegression: "r2", LogisticRegression: "accuracy"}
+
+
+def own_score(estimator: Any, X: Any, y: Any = None, **weights: Any) -> Any:
+    """The default scorer."""
+    return estimator.score(X, **weights) if y is None else estimator.score(X, y, **weights)
+
+
+def scorers_of(scoring: Any) -> dict[str, Any]:
+    """Accept None, a name, a callable, or a list or dict of them."""
+    if scoring is None:
+        return {SINGLE: own_score}
+    if isinstance(scoring, str) or callable(scoring):
+        return {SINGLE: get_scorer(scoring)}
+    named = scoring if isinstance(scoring, Mapping) else {name: name for name in scoring}
+    if not named or not all(isinstance(name, str) for name in named):
+        raise ValueError(
+            f"scoring must be a name, a callable, a list of names or a dict; got {scoring!r}."
+        )
+    return {name: get_scorer(scorer) for name, scorer in named.items()}
+
+
+class Answer(NamedTuple):
+    """What a method returned for some rows, and the classes that its columns are for."""
+
+    rows: Any
+    values: Any
+    classes: Any
+
+
+class Exam:
+    """A fitted estimator and the rows to score it on.
+
+    `responses` may come from a gdcore model that stands in for the estimator, and reads a view.
+    """
+
+    def __init__(
+        self, estimator: Any, sample: Sample, responses: Responses | None = None, X: Any = None
+    ) -> None:
+        self.estimator = estimator
+        self._sample = sample
+        self._stand_in = responses
+        self._given_X = X
+
+    @cached_property
+    def _X(self) -> Any:
+        return self._sample.X if self._given_X is None else self._given_X
+
+    @cached_property
+    def _responses(self) -> Responses:
+        return self._stand_in or Responses(self.estimator, self._X)
+
+    def answer(self, method: str) -> Answer:
+        """What one of the estimator's methods returns."""
+        model = self._responses.model
+        values = getattr(model, method)(self._responses.X)
+        return Answer(self._sample.rows, values, getattr(model, "classes_", None))
+
+    def scores(self, scorers: dict[str, Any]) -> dict[str, float]:
+        """A number for each name. A single callable may return a dict of them."""
+        scores: dict[str, Any] = {}
+        for name, scorer in scorers.items():
+            value = self._score(scorer)
+            scores |= value if isinstance(value, Mapping) else {name: value}
+        for name, value in scores.items():
+            if not (isinstance(value, float | Real) or getattr(value, "shape", None) == ()):
+                raise ValueError(f"scoring must return a number, but {name!r} is {value!r}.")
+            if math.isnan(value):
+                raise ValueError(
+                    f"The {'score' if name == SINGLE else repr(name)} is undefined on these "
+                    f"{self._sample.n_rows} row(s). R² needs two rows, and ROC AUC needs both "
+                    "classes. Use fewer or stratified folds, or another scoring."
+                )
+        return {name: float(value) for name, value in scores.items()}
+
+    def _score(self, scorer: Any) -> Any:
+        sample = self._sample
+        if self._stand_in and (scorer is own_score or type(scorer) is Scorer):
+            model = self._stand_in.model
+            scorer = Scorer(OWN_METRIC[type(model)]) if scorer is own_score else scorer
+            return scorer.score(self._stand_in, sample.target_for(model), sample.weights)
+        y = sample.y
+        if type(scorer) is Scorer and np.ndim(y) == 1:
+            return scorer.score(self._responses, y, sample.weights)
+        arguments = (self.estimator, self._X) if y is None else (self.estimator, self._X, y)
+        return scorer(*arguments, **weights_for(scorer, self.estimator, sample.weights))
+
+
+def weights_for(scorer: Any, estimator: Any, weights: Any) -> dict[str, Any]:
+    """The keyword for a scorer, if there are weights and it can take them."""
+    if weights is None:
+        return {}
+    while isinstance(estimator, Pipeline):
+        estimator = estimator[-1]
+    parameters = inspect.signature(estimator.score if scorer is own_score else scorer).parameters
+    if "sample_weight" in parameters or any(p.kind is p.VAR_KEYWORD for p in parameters.values()):
+        return {"sample_weight": weights}
+    warnings.warn(
+        f"The scoring {scorer!r} has no sample_weight parameter, so its scores are unweighted.",
+        UserWarning,
+        stacklevel=2,
+    )
+    return {}

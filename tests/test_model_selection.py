@@ -1,0 +1,299 @@
+"""The functions and searches of `gdcore.model_selection`, against scikit-learn's."""
+
+import pickle
+
+import numpy as np
+import optuna
+import pandas as pd
+import polars as pl
+import pytest
+from joblib import parallel_config
+from numpy.testing import assert_allclose
+from scipy import sparse, stats
+from sklearn import linear_model
+from sklearn import model_selection as theirs
+from sklearn.base import clone, is_classifier
+from sklearn.cluster import KMeans
+from sklearn.exceptions import FitFailedWarning
+from sklearn.svm import SVC
+
+from gdcore import LinearRegression, LogisticRegression, _config
+from gdcore import model_selection as ours
+from gdcore.model_selection import _progress
+from support import each, make_classes, make_table, make_weights
+
+GRID = {"l2": [1e-3, 0.03, 1.0]}
+CASES = {
+    "regression": (LinearRegression(), GRID, ["r2", "neg_max_error"]),
+    "classification": (LogisticRegression(), GRID, ["f1", "roc_auc", "neg_brier_score"]),
+    "foreign": (
+        linear_model.RidgeClassifier(),
+        {"alpha": [1, 100]},
+        ["recall", "average_precision"],
+    ),
+}
+
+
+def assert_same_results(actual, expected):
+    assert list(actual) == list(expected)
+    for key, values in expected.items():
+        if "test" in key or "train" in key:
+            assert_allclose(actual[key], values, rtol=1e-7, atol=1e-9, err_msg=key)
+        elif "param" in key:
+            assert list(actual[key]) == list(values)
+
+
+@each("case", CASES)
+def test_functions(case):
+    (model, grid, scoring), (X, y) = case, make_classes()
+    ((name, values),) = grid.items()
+    options = {"scoring": scoring, "return_train_score": True}
+    assert_same_results(
+        ours.cross_validate(model, X, y, **options), theirs.cross_validate(model, X, y, **options)
+    )
+    for function, options in {
+        "cross_val_score": {"cv": 3},
+        "cross_val_predict": {"cv": ours.KFold(4, shuffle=True, random_state=1)},
+        "validation_curve": {"param_name": name, "param_range": values, "scoring": scoring[0]},
+    }.items():
+        assert_allclose(
+            getattr(ours, function)(model, X, y, **options),
+            getattr(theirs, function)(model, X, y, **options),
+            atol=1e-8,
+        )
+    options = {"train_sizes": [0.4, 1.0], "shuffle": True, "random_state": 3}
+    for a, b in zip(
+        ours.learning_curve(model, X, y, **options),
+        theirs.learning_curve(model, X, y, **options),
+        strict=True,
+    ):
+        assert_allclose(a, b, atol=1e-8)
+
+
+@each("case", CASES)
+@each("name", ["GridSearchCV", "RandomizedSearchCV"])
+@each("several", [False, True])
+def test_searches(case, name, several):
+    (model, grid, scoring), (X, y) = case, make_classes()
+    frame = pd.DataFrame(X).add_prefix("x")
+    options = {"scoring": scoring, "refit": scoring[0]} if several else {"return_train_score": True}
+    options |= {"n_iter": 2, "random_state": 4} if "Random" in name else {}
+    search, peer = (
+        getattr(module, name)(model, grid, **options).fit(frame, y) for module in (ours, theirs)
+    )
+    search = pickle.loads(pickle.dumps(search))
+    assert_same_results(search.cv_results_, peer.cv_results_)
+    for attribute in ["best_params_", "best_index_", "n_splits_", "multimetric_", "n_features_in_"]:
+        assert getattr(search, attribute) == getattr(peer, attribute)
+    assert search.best_score_ == pytest.approx(peer.best_score_)
+    assert search.score(frame, y) == pytest.approx(peer.score(frame, y))
+    assert (search.predict(frame) == peer.predict(frame)).all()
+    assert list(search.feature_names_in_) == list(frame)
+    assert is_classifier(search) == is_classifier(model)
+    assert hasattr(search, "predict_proba") == hasattr(model, "predict_proba")
+    assert not hasattr(clone(search), "best_estimator_")
+
+
+def test_unsupervised_and_precomputed():
+    X, y = make_classes()
+    for model, data in [
+        (KMeans(2, random_state=0), (X,)),
+        (SVC(kernel="precomputed"), (X @ X.T, y)),
+    ]:
+        assert_allclose(ours.cross_val_score(model, *data), theirs.cross_val_score(model, *data))
+
+
+@each("model", [LogisticRegression(), linear_model.LogisticRegression()])
+@each(
+    "scoring",
+    ["f1", "precision", "recall", "specificity", "average_precision", "roc_auc", "neg_log_loss"],
+)
+def test_text_labels_score_the_later_class(model, scoring):
+    X, y = make_classes()
+    named = pd.Series(np.where(y, "Yes", "No"), index=np.arange(150)[::-1])
+    assert_allclose(
+        *(ours.cross_val_score(model, X, labels, scoring=scoring) for labels in (named, y))
+    )
+
+
+@each("model", [LinearRegression(), linear_model.Ridge()])
+def test_weights_go_to_the_fit_and_to_the_score(model):
+    (X, y), weights = make_table(), make_weights(150)
+    expected = [
+        clone(model).fit(X[a], y[a], weights[a]).score(X[b], y[b], weights[b])
+        for a, b in ours.KFold().split(X)
+    ]
+    assert_allclose(ours.cross_val_score(model, X, y, params={"sample_weight": weights}), expected)
+    search = ours.GridSearchCV(model, {}).fit(X, y, sample_weight=list(weights))
+    assert search.best_score_ == pytest.approx(np.mean(expected))
+    with pytest.warns(UserWarning, match="unweighted"):
+        ours.cross_val_score(
+            model, X, y, scoring=lambda m, X, y: 1, params={"sample_weight": weights}
+        )
+
+
+@each("case", [(LinearRegression(), "l2"), (linear_model.Ridge(), "alpha")])
+def test_a_failing_candidate_raises_unless_asked_not_to(case):
+    model, name = case
+    search = ours.GridSearchCV(model, {name: [0.1, -1.0]})
+    with pytest.raises(ValueError, match=name):
+        search.fit(*make_table())
+    assert not hasattr(search, "cv_results_")
+    with pytest.warns(FitFailedWarning, match="5 fits failed"):
+        search.set_params(error_score=np.nan).fit(*make_table())
+    assert search.cv_results_["rank_test_score"].tolist() == [1, 2]
+    assert np.isnan(search.cv_results_["mean_test_score"][1])
+
+
+def test_errors_name_the_cause():
+    X, y = make_table()
+    frame = pd.DataFrame(X).add_prefix("x")
+    frame.loc[149, "x3"] = np.nan
+    model = LinearRegression()
+    for call, message in [
+        (lambda: ours.cross_val_score(model, frame, y), "'x3' of X contains NaN"),
+        (lambda: ours.cross_val_score(model, frame, y, cv=ours.TimeSeriesSplit()), "'x3' of X"),
+        (lambda: ours.cross_val_score(model, X, y[1:]), "inconsistent numbers"),
+        (lambda: ours.cross_val_score(model, X, y, scoring="rmse"), "neg_root_mean_squared"),
+        (lambda: ours.cross_val_score(model, X, y, scoring=["r2"]), "cross_validate takes"),
+        (lambda: ours.cross_val_score(model, X, y, cv=[]), "no splits"),
+        (lambda: ours.cross_val_predict(model, X, y, cv=ours.TimeSeriesSplit()), "partitions"),
+        (lambda: ours.GridSearchCV(model, {"alpha": [1]}).fit(X, y), "l2 = alpha / n"),
+        (lambda: ours.GridSearchCV(model, {"l3": [1]}).fit(X, y), "Invalid parameter 'l3'"),
+        (lambda: ours.GridSearchCV(model, GRID, scoring=["r2"]).fit(X, y), "refit must be"),
+        (lambda: ours.GridSearchCV(model, {"scale": [None]}, refit="one_se").fit(X, y), "l1, l2"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            call()
+    with pytest.warns(match="R\\^2"), pytest.raises(ValueError, match="R² needs two rows"):
+        ours.cross_val_score(model, X, y, cv=theirs.LeaveOneOut())
+
+
+def test_a_class_that_one_split_never_sees():
+    X, y = make_classes(classes=3)
+    y[0] = -1
+    proba = ours.cross_val_predict(
+        LogisticRegression(), X, y, cv=ours.KFold(3), method="predict_proba"
+    )
+    assert proba.shape == (150, 4)
+    assert (proba[:50, 0] == 0).all()
+    assert_allclose(proba[:50, 1:], LogisticRegression().fit(X[50:], y[50:]).predict_proba(X[:50]))
+
+
+def test_groups_stay_together_in_both_loops():
+    (X, y), groups = make_table(), np.arange(150) % 15
+    search = ours.GridSearchCV(LinearRegression(), GRID, cv=3)
+    results = ours.cross_validate(
+        search, X, y, groups=groups, return_indices=True, return_estimator=True
+    )
+    train, test = (results["indices"][side][0] for side in ("train", "test"))
+    assert not set(groups[train]) & set(groups[test])
+    peer = theirs.GridSearchCV(LinearRegression(), GRID, cv=ours.GroupKFold(3))
+    peer.fit(X[train], y[train], groups=groups[train])
+    assert_same_results(results["estimator"][0].cv_results_, peer.cv_results_)
+
+
+@each(
+    "case",
+    [
+        (LinearRegression(), "l1", max),
+        (linear_model.Lasso(), "alpha", max),
+        (linear_model.LogisticRegression(), "C", min),
+    ],
+)
+def test_one_standard_error(case):
+    model, name, strongest = case
+    values = np.random.default_rng(0).permutation(np.logspace(-3, 0, 16))
+    search = ours.GridSearchCV(model, {name: values}, refit="one_se").fit(*make_classes())
+    table = np.array([search.cv_results_[f"split{k}_test_score"] for k in range(5)]).T
+    best = table.mean(axis=1).argmax()
+    close = table.mean(axis=1) >= table[best].mean() - stats.sem(table[best])
+    assert getattr(search.best_estimator_, name) == strongest(values[close]) != values[best]
+
+
+@each(
+    "space",
+    [
+        (1e-5, 100.0),
+        (1e-5, 100.0, "log-uniform"),
+        stats.loguniform(1e-5, 100),
+        optuna.distributions.FloatDistribution(1e-5, 100, log=True),
+    ],
+)
+def test_bayesian_search_finds_the_best_penalty(space, capfd):
+    X, y = make_table(60, 30)
+    best = ours.GridSearchCV(LinearRegression(), {"l2": np.logspace(-5, 2, 200)}).fit(X, y)
+    search = ours.BayesSearchCV(LinearRegression(), {"l2": space, "scale": ["auto"]}).fit(X, y)
+    assert search.best_score_ == pytest.approx(best.best_score_, abs=1e-3)
+    assert search.best_score_ == pytest.approx(
+        ours.cross_val_score(search.best_estimator_, X, y).mean()
+    )
+    assert len(search.cv_results_["params"]) == 30
+    assert clone(search).fit(X, y).best_params_ == search.best_params_
+    assert capfd.readouterr().err == ""
+
+
+@each("backend", [{}, {"backend": "loky"}])
+@each("case", CASES)
+def test_jobs_give_the_same_results(backend, case):
+    search = ours.GridSearchCV(*case[:2], cv=3)
+    expected = search.fit(*make_classes()).cv_results_
+    with parallel_config(**backend):
+        assert_same_results(search.set_params(n_jobs=2).fit(*make_classes()).cv_results_, expected)
+
+
+def test_jobs_share_the_threads():
+    arguments = (LinearRegression(), *make_table())
+    threads = ours.cross_val_score(*arguments, n_jobs=2, scoring=lambda *_: _config.thread_count())
+    assert (threads == max(_config.thread_count() // 2, 1)).all()
+
+
+def test_only_long_searches_show_progress(capsys, monkeypatch):
+    search = ours.GridSearchCV(LinearRegression(), GRID)
+    search.fit(*make_table())
+    assert capsys.readouterr().err == ""
+    monkeypatch.setattr(_progress, "PATIENCE", 0)
+    search.fit(*make_table())
+    assert "15/15" in capsys.readouterr().err
+    ours.cross_val_score(search, *make_table(), cv=2)
+    assert "/15" not in capsys.readouterr().err
+
+
+@each("kind", [np.asarray, pd.DataFrame, pl.DataFrame, sparse.csc_array, np.ndarray.tolist])
+def test_three_way_split_keeps_types_and_pairs(kind):
+    X = np.arange(202.0).reshape(101, 2)
+    parts = ours.train_val_test_split(kind(X), X[:, 0])
+    assert [len(y) for y in parts[3:]] == [59, 21, 21]
+    assert sorted(np.concatenate(parts[3:])) == list(X[:, 0]) != list(np.concatenate(parts[3:]))
+    for rows, y in zip(parts[:3], parts[3:], strict=True):
+        assert type(rows) is type(kind(X))
+        assert (np.asarray(rows.toarray() if sparse.issparse(rows) else rows)[:, 0] == y).all()
+
+
+def test_three_way_split_by_class_group_and_time():
+    rows = np.arange(1000)
+    y = np.select([rows < 3, rows < 33], ["rarest", "rare"], "common")
+    parts = ours.train_val_test_split(rows, y, stratify=y)[3:]
+    assert [len(part) for part in parts] == [600, 200, 200]
+    assert [(part == "rarest").sum() for part in parts] == [1, 1, 1]
+    assert [(part == "rare").sum() for part in parts] == pytest.approx([18, 6, 6], abs=1)
+
+    groups = np.random.default_rng(0).integers(0, 60, 1000).astype(str)
+    for stratify in (None, True):
+        parts = ours.train_val_test_split(groups, rows < 5, groups=groups, stratify=stratify)
+        assert sum(len(set(part)) for part in parts[:3]) == 60
+        assert [len(part) for part in parts[:3]] == pytest.approx([600, 200, 200], abs=30)
+    assert all(part.any() for part in parts[3:])
+
+    parts = ours.train_val_test_split(rows, y, 100, 0.3, time_ordered=True)[:3]
+    assert [part[0] for part in parts] == [0, 600, 700]
+    assert (np.concatenate(parts) == rows).all()
+    for options, message in [
+        ({"time_ordered": True, "stratify": y}, "cannot be stratified"),
+        ({"time_ordered": True, "groups": groups}, "overlap in time"),
+        ({"stratify": rows < 2}, "class True is in only 2 rows"),
+        ({"groups": rows % 2}, "at least 3 groups"),
+        ({"val_size": 0.5, "test_size": 0.5}, "none to train on"),
+    ]:
+        with pytest.raises(ValueError, match=message):
+            ours.train_val_test_split(rows, y, **options)
