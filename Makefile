@@ -6,8 +6,10 @@ CPP := $(filter %.cpp %.hpp,$(SOURCES))
 
 .PHONY: demo test bench lint format clean
 
-demo: .venv/installed
+demo: .venv/extra-plot
+	$(BIN)/pip install --quiet pandas
 	$(BIN)/python examples/three_loops.py
+	$(BIN)/python examples/report.py
 
 # Once for each instruction set that this CPU has.
 test: .venv/extra-test

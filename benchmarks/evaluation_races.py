@@ -15,6 +15,7 @@ from gdcore.model_selection import GridSearchCV, KFold, cross_val_score
 from race import Race
 
 STRENGTHS = np.logspace(-6, 0, 20)
+SHUFFLED = KFold(shuffle=True, random_state=0)
 MSE = "neg_mean_squared_error"
 
 
@@ -50,7 +51,7 @@ def lasso_cv(strengths=STRENGTHS):
 
 def logistic_cv(solver, strengths=STRENGTHS):
     return lambda n: linear_model.LogisticRegressionCV(
-        Cs=np.sort(1 / (2 * 0.8 * n * strengths)),
+        Cs=np.sort(1 / (2 * n * strengths)),
         l1_ratios=(0,),
         solver=solver,
         scoring="neg_log_loss",
@@ -90,6 +91,30 @@ def search_race(name, data, own, peers, target=None, **variants):
 
 def nested(score, search):
     return lambda X, y, _: lambda _: score(search(0.8 * len(y)), X, y, scoring=MSE).mean()
+
+
+def evaluation(model, scoring):
+    """All of `evaluate` against the search alone."""
+
+    def own(X, y, _):
+        def run(_):
+            gdcore.evaluate(model, X, y, param_grid={"l2": STRENGTHS})
+
+        return run
+
+    def peer(X, y, _):
+        if scoring == MSE:
+            estimator, grid = linear_model.Ridge(), {"alpha": len(y) * STRENGTHS}
+        else:
+            estimator = linear_model.LogisticRegression(solver="newton-cholesky")
+            grid = {"C": 1 / (2 * len(y) * STRENGTHS)}
+
+        def run(_):
+            model_selection.GridSearchCV(estimator, grid, scoring=scoring).fit(X, y)
+
+        return run
+
+    return {"gdcore": own, "GridSearchCV alone": peer}
 
 
 def predictions(n=2_000_000):
@@ -151,10 +176,12 @@ RACES = [
         {"RidgeCV": ridge_cv(), "GridSearchCV with a scaler": scaled_grid},
         10,
         DataFrame=training_error(own_search("l2"), pd.DataFrame),
-        shuffled=training_error(own_search("l2", cv=KFold(shuffle=True, random_state=0))),
+        shuffled=training_error(own_search("l2", cv=SHUFFLED)),
         pipeline=training_error(own_scaled_grid),
     ),
-    search_race("Ridge, flights", datasets.flights, own_search("l2"), {"RidgeCV": ridge_cv()}),
+    search_race(
+        "Ridge, flights", datasets.flights, own_search("l2", cv=SHUFFLED), {"RidgeCV": ridge_cv()}
+    ),
     search_race(
         "Ridge, 10k×500",
         partial(datasets.mixed, 10_000, 500),
@@ -199,6 +226,24 @@ RACES = [
         10,
         exact=False,
         agreement=1e-3,
+    ),
+    Race(
+        "Searches",
+        "`evaluate`, ridge, 100k×50",
+        TABLE,
+        {},
+        evaluation(LinearRegression(), MSE),
+        5,
+        exact=False,
+    ),
+    Race(
+        "Searches",
+        "`evaluate`, logistic, 100k×50",
+        partial(datasets.classes, TABLE),
+        {},
+        evaluation(LogisticRegression(), "neg_log_loss"),
+        5,
+        exact=False,
     ),
     metric_race("ROC AUC", "roc_auc_score", 5),
     metric_race("ROC AUC, weighted", "roc_auc_score", weighted=True),

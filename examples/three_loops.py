@@ -3,9 +3,9 @@
 import time
 
 from sklearn.datasets import load_diabetes
-from sklearn.model_selection import train_test_split
 
 import gdcore
+from gdcore.model_selection import train_test_split
 
 table = load_diabetes(scaled=False)
 X_train, X_test, y_train, y_test = train_test_split(table.data, table.target, random_state=0)

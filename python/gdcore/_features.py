@@ -1,7 +1,7 @@
 """X as the core sees it. Floats in either order, and canonical CSR or CSC, are never copied."""
 
 from collections.abc import Callable, Hashable, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 import narwhals.stable.v2 as nw
 import numpy as np
@@ -11,8 +11,18 @@ from scipy import sparse
 from gdcore import _core
 from gdcore._errors import UnusableColumnError
 from gdcore._numbers import Rows, as_array, as_floats, ascends, not_finite
+from gdcore._text import listed
 
 T = TypeVar("T")
+
+
+class Tabular(Protocol):
+    """Anything with columns."""
+
+    @property
+    def shape(self) -> tuple[int, int]: ...
+    @property
+    def labels(self) -> list[Hashable] | None: ...
 
 
 class Features(NamedTuple):
@@ -68,7 +78,7 @@ def as_features(X: Any, threads: int, name: str = "X") -> Features:
         return _from_pandas(X, name)
     if nw.dependencies.is_into_dataframe(X):
         frame = nw.from_native(X, eager_only=True)
-        _check_shape(frame.shape, name)
+        check_shape(frame.shape, name)
         columns = [column.to_numpy() for column in frame.iter_columns()]
         return _from_columns(columns, list(frame.columns), name)
     array = as_array(X)
@@ -79,7 +89,7 @@ def as_features(X: Any, threads: int, name: str = "X") -> Features:
 
 
 def require_same_columns(
-    features: Features, n_columns: int, labels: Sequence[Hashable] | None, owner: object
+    features: Tabular, n_columns: int, labels: Sequence[Hashable] | None, owner: object
 ) -> None:
     """Raise unless `features` has the columns that `owner` was fitted on."""
     given = features.labels
@@ -97,11 +107,11 @@ def require_same_columns(
                     a for a, b in zip(given, labels, strict=False) if a != b
                 ]
             details = "".join(
-                f" Columns {why}: {_listed(cs)}." for why, cs in problems.items() if cs
+                f" Columns {why}: {listed(cs)}." for why, cs in problems.items() if cs
             )
             raise ValueError(
                 f"The feature names should match those that were passed during fit.{details} "
-                f"Expected, in this order: {_listed(labels)}."
+                f"Expected, in this order: {listed(labels)}."
             )
     if features.shape[1] != n_columns:
         raise ValueError(
@@ -110,7 +120,7 @@ def require_same_columns(
         )
 
 
-def column_attributes(features: Features) -> dict[str, Any]:
+def column_attributes(features: Tabular) -> dict[str, Any]:
     """What a fitted estimator remembers about its columns."""
     attributes: dict[str, Any] = {"n_features_in_": features.shape[1], "_labels": features.labels}
     if features.labels and all(isinstance(label, str) for label in features.labels):
@@ -118,16 +128,12 @@ def column_attributes(features: Features) -> dict[str, Any]:
     return attributes
 
 
-def _listed(labels: Sequence[Hashable], most: int = 20) -> str:
-    more = f" and {len(labels) - most} more" if len(labels) > most else ""
-    return ", ".join(map(repr, labels[:most])) + more
-
-
 def _describe(column: int, labels: Sequence[Hashable] | None, name: str) -> str:
     return f"Column {column if labels is None else labels[column]!r} of {name}"
 
 
-def _check_shape(shape: tuple[int, ...], name: str) -> None:
+def check_shape(shape: tuple[int, ...], name: str) -> None:
+    """Raise unless there are rows and columns."""
     if len(shape) != 2:
         raise ValueError(
             f"Expected a 2D array for {name}, got shape {shape}. Reshape your data with "
@@ -141,7 +147,7 @@ def _check_shape(shape: tuple[int, ...], name: str) -> None:
 
 
 def _from_array(array: NDArray[Any], labels: list[Hashable] | None, name: str) -> Features:
-    _check_shape(array.shape, name)
+    check_shape(array.shape, name)
     if array.dtype.kind in "OUST":
         return _from_columns(list(array.T), labels, name)
     array = as_floats(array, name)
@@ -175,7 +181,7 @@ def _from_columns(
 
 
 def _from_pandas(frame: Any, name: str) -> Features:
-    _check_shape(frame.shape, name)
+    check_shape(frame.shape, name)
     labels = frame.columns.tolist()
     # Taking a frame apart costs time per column, and joining it up again costs a copy.
     if len(frame) < 2000 or _is_one_block(frame):
@@ -191,7 +197,7 @@ def _is_one_block(frame: Any) -> bool:
 
 
 def _from_sparse(X: Any, threads: int, name: str) -> Features:
-    _check_shape(X.shape, name)
+    check_shape(X.shape, name)
     if X.format not in ("csr", "csc"):
         X = X.tocsr()
     wide = X.indices.dtype != np.int32 or X.indptr.dtype != np.int32

@@ -1,6 +1,7 @@
 """What the estimators share: everything about fitting and predicting but the meaning of y."""
 
 import math
+import os
 from abc import ABC, abstractmethod
 from contextlib import nullcontext
 from enum import IntEnum
@@ -10,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import Tags
 
-from gdcore import _core
+from gdcore import _core, _saving
 from gdcore._checks import check_flag
 from gdcore._config import thread_count
 from gdcore._errors import RunawayError
@@ -162,6 +163,10 @@ class LinearModel(Estimator, ABC):
             training, validation = self._hold_out(features, task, settings.descent.seed)
         (result,) = self._solve(features, training, [settings], None, start, validation)
         self._adopt(result, features, task, settings)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the fitted model as JSON, for `gdcore.load`. A failure leaves an old file whole."""
+        _saving.save(self, path)
 
     def _settings(self, task: Task) -> Settings:
         return settings_of(self, self._objective(task), len(task.target))

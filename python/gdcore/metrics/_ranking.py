@@ -34,20 +34,26 @@ class Ranked(NamedTuple):
         """Each distinct score, descending, and the false and true positives that reach it."""
         return _core.ranking_curve(*self, thread_count())
 
+    def areas(self) -> tuple[float, float]:
+        """ROC AUC and average precision, or NaN and 0 where they are undefined."""
+        negatives, positives, roc, steps = _core.ranking_areas(*self, thread_count())
+        return roc / (negatives or math.nan) / (
+            positives or math.nan
+        ), positives and steps / positives
+
     def roc_area(self) -> float:
         """The chance that a positive row outranks a negative one, with ties counting half."""
-        negatives, positives, area, _ = _core.ranking_areas(*self, thread_count())
-        if not (negatives and positives):
+        area = self.areas()[0]
+        if math.isnan(area):
             warn_undefined("Only one class is present in y_true. ROC AUC is not defined then.")
-            return math.nan
-        return area / negatives / positives
+        return area
 
     def average_precision(self) -> float:
         """The mean of the precision at each positive row."""
-        _, positives, _, area = _core.ranking_areas(*self, thread_count())
-        if not positives:
+        area = self.areas()[1]
+        if not area:
             warn_undefined("No positive class found in y_true, so average precision is set to 0.")
-        return positives and area / positives
+        return area
 
 
 def read_ranked(y_true: Any, y_score: Any, pos_label: Any, sample_weight: Any) -> Ranked:

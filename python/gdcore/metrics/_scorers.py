@@ -41,17 +41,17 @@ class Responses:
             return self.model.decision_function(self.X)
         return self.probabilities[:, 1] if self.probabilities.shape[1] == 2 else self.probabilities
 
-    @cached_property
-    def positive(self) -> Any:
+    def positive(self, pos_label: Any) -> Any:
         """The positive label, which the rows at hand may lack."""
         classes = np.asarray(getattr(self.model, "classes_", [])).tolist()
-        return positive_label(classes, None) if len(classes) == 2 else 1
+        return positive_label(classes, pos_label) if len(classes) == 2 else 1
 
 
 class Scorer(NamedTuple):
     """A metric of gdcore's, called like any of scikit-learn's scorers."""
 
     name: str
+    pos_label: Any = None
 
     def __call__(self, estimator: Any, X: Any, y_true: Any, sample_weight: Any = None) -> float:
         """Score a fitted model on these rows."""
@@ -62,7 +62,10 @@ class Scorer(NamedTuple):
 
     def score(self, responses: Responses, y_true: Any, sample_weight: Any) -> float:
         """Score answers that other scorers may share."""
-        return float(_FORMULAS[self.name](responses, y_true, sample_weight=sample_weight))
+        options = {"sample_weight": sample_weight}
+        if self.name in _OF_ONE_CLASS:
+            options["pos_label"] = responses.positive(self.pos_label)
+        return float(_FORMULAS[self.name](responses, y_true, **options))
 
 
 def get_scorer(scoring: Any) -> Any:
@@ -91,16 +94,13 @@ def _of_predictions(metric: _Formula, sign: int = 1, **fixed: Any) -> _Formula:
     return lambda said, y, **weights: sign * metric(y, said.predictions, **fixed, **weights)
 
 
-def _of_positives(metric: _Formula) -> _Formula:
-    return lambda said, y, **weights: metric(
-        y, said.predictions, pos_label=said.positive, **weights
+def _average_precision(said: Responses, y: Any, **options: Any) -> Any:
+    backwards = (
+        said.scores.ndim == 1 and options["pos_label"] == getattr(said.model, "classes_", [0])[0]
     )
-
-
-def _average_precision(said: Responses, y: Any, **weights: Any) -> Any:
-    backwards = said.scores.ndim == 1 and said.positive == getattr(said.model, "classes_", [0])[0]
-    scores = -said.scores if backwards else said.scores
-    return _ranking.average_precision_score(y, scores, pos_label=said.positive, **weights)
+    return _ranking.average_precision_score(
+        y, -said.scores if backwards else said.scores, **options
+    )
 
 
 def _multiclass_auc(said: Responses, y: Any, **options: Any) -> Any:
@@ -115,6 +115,7 @@ _PER_CLASS = {
     "specificity": _confusion.specificity_score,
     "f1": _confusion.f1_score,
 }
+_OF_ONE_CLASS = {*_PER_CLASS, "average_precision"}
 _ERRORS = (
     _regression.mean_absolute_error,
     _regression.mean_squared_error,
@@ -126,7 +127,7 @@ _FORMULAS: dict[str, _Formula] = {
     **{f"neg_{error.__name__}": _of_predictions(error, -1) for error in _ERRORS},
     "accuracy": _of_predictions(_confusion.accuracy_score),
     "balanced_accuracy": _of_predictions(_confusion.balanced_accuracy_score),
-    **{name: _of_positives(metric) for name, metric in _PER_CLASS.items()},
+    **{name: _of_predictions(metric) for name, metric in _PER_CLASS.items()},
     **{
         f"{name}_{average}": _of_predictions(metric, average=average)
         for name, metric in _PER_CLASS.items()

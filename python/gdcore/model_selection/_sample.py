@@ -4,6 +4,7 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from scipy import sparse
 from sklearn.utils import _safe_indexing, indexable
 
 from gdcore._classification import LogisticRegression
@@ -34,7 +35,7 @@ class Sample:
     rows: Rows | None = None
 
     def __init__(self, X: Any, y: Any, groups: Any, params: dict[str, Any] | None) -> None:
-        if getattr(X, "format", None) == "csc":  # which `indexable` would copy
+        if sparse.issparse(X) and X.format == "csc":  # which `indexable` would copy
             indexable(np.empty((X.shape[0], 0)), y, groups)
             self._given = (X, *indexable(y, groups))
         else:

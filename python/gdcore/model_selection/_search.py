@@ -54,6 +54,9 @@ class Search(MetaEstimatorMixin, Estimator, ABC):  # type: ignore[misc]
     return_train_score: bool
 
     best_estimator_: Any
+    best_params_: Params
+    cv_results_: dict[str, Any]
+    n_splits_: int
     scorer_: Any
     multimetric_: bool
 

@@ -41,7 +41,11 @@ def train_val_test_split(
     random_state : int, NumPy generator or None
     """
     sample = Sample(X, y, groups, None)
-    strata = y if stratify is True else None if stratify is False else stratify
+    strata = None
+    if stratify is not None and stratify is not False:
+        strata = encode(
+            as_vector(y if stratify is True else stratify, "stratify", sample.n_rows), "stratify"
+        )
     parts = three_way_rows(
         sample.n_rows,
         (val_size, test_size),
@@ -53,7 +57,7 @@ def train_val_test_split(
 
 
 def three_way_rows(
-    n_rows: int, sizes: tuple[float, float], strata: Any, groups: Any, seed: int | None
+    n_rows: int, sizes: tuple[float, float], strata: Labels | None, groups: Any, seed: int | None
 ) -> list[Rows]:
     """The row numbers of each part: shuffled, or with no seed in time order."""
     wanted = np.array(
@@ -79,11 +83,7 @@ def three_way_rows(
     units = order if groups is None else np.arange(len(unit_sizes))
     if groups is not None and seed is not None:
         units = np.random.default_rng([seed, 1]).permutation(units)
-    layers = (
-        [units]
-        if strata is None
-        else _layers(encode(as_vector(strata, "stratify", n_rows), "stratify"), unit_of, units)
-    )
+    layers = [units] if strata is None else _layers(strata, unit_of, units)
 
     part_of, owed = np.zeros(len(unit_sizes), np.int8), np.zeros(2)
     for members in layers:

@@ -1,0 +1,209 @@
+"""A fitted model's coefficients, with what can honestly be said about each."""
+
+from html import escape
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import special, stats
+from sklearn.pipeline import Pipeline
+
+from gdcore._checks import check_share
+from gdcore._classification import LogisticRegression
+from gdcore._config import thread_count
+from gdcore._features import Features
+from gdcore._linear_model import LinearModel
+from gdcore._moments import MEAN, VARIANCE, WEIGHT, Moments, measure
+from gdcore._numbers import Floats, as_vector, as_weights
+from gdcore._text import aligned, number
+from gdcore.diagnostics._covariance import Inverse, covariances, variance_inflation
+
+MOST_COLUMNS = 2000
+
+
+class CoefficientTable(dict[str, NDArray[Any]]):
+    """Columns by name, so `pandas.DataFrame(table)` works. `note` says what they rest on."""
+
+    note: str
+
+    def cells(self) -> list[list[str]]:
+        """The header and the rows, as text."""
+        texts = [
+            [name, *map(number if values.dtype.kind == "f" else str, values)]
+            for name, values in self.items()
+        ]
+        return [list(row) for row in zip(*texts, strict=True)]
+
+    def __repr__(self) -> str:
+        return f"{aligned(self.cells())}\n{self.note}"
+
+    def _repr_html_(self) -> str:
+        return f"<pre>{escape(repr(self))}</pre>"
+
+
+def coefficient_table(
+    model: Any, X: Any, y: Any = None, sample_weight: Any = None, *, level: float = 0.95
+) -> CoefficientTable:
+    """Tabulate a fitted model's intercept and coefficients.
+
+    Parameters
+    ----------
+    model : a gdcore model, or a pipeline or search that ends in one
+    X, y, sample_weight : what it was fitted on
+        Without y there are no standard errors.
+    level : float
+        The coverage of the intervals.
+
+    Returns
+    -------
+    CoefficientTable
+        "name"; "class" if there are more than two; "coef" in the units of X; "standardized", per
+        standard deviation of the column; and "vif", the variance inflation factor. For unpenalized
+        MSE and two-class logistic models also "std_error", "p_value", "ci_low" and "ci_high".
+    """
+    check_share("level", level)
+    model, X, names = _last_step(model, X)
+    threads = thread_count(model.n_threads)
+    features = model._known_features(X, threads)
+    n_rows, n_columns = features.shape
+    weights = as_weights(sample_weight, n_rows)
+    moments = measure(
+        features, np.zeros(n_rows), weights, threads, products=n_columns <= MOST_COLUMNS
+    )
+    if names is None or len(names) != n_columns:
+        names = model._labels or [f"x{j}" for j in range(n_columns)]
+    coef = np.c_[np.atleast_1d(model.intercept_), np.atleast_2d(model.coef_)]
+
+    table = CoefficientTable(
+        name=np.tile(np.array(["intercept", *map(str, names)], object), len(coef))
+    )
+    if len(coef) > 1:
+        table["class"] = model.classes_.repeat(n_columns + 1)
+    table["coef"] = coef.ravel()
+    table["standardized"] = (
+        coef * np.r_[np.nan, np.sqrt(moments.statistics[VARIANCE, :-1])]
+    ).ravel()
+    if moments.products.size:
+        table["vif"] = np.tile(
+            np.r_[np.nan, variance_inflation(covariances(moments)[:-1, :-1])], len(coef)
+        )
+
+    errors = _obstacle(model, y, n_columns) or _standard_errors(
+        model, features, y, weights, moments
+    )
+    if isinstance(errors, str):
+        table.note = f"No standard errors: {errors}."
+    else:
+        margin = errors.distribution.isf((1 - level) / 2) * errors.values
+        with np.errstate(divide="ignore", invalid="ignore"):  # an exact fit has no error
+            p_values = 2 * errors.distribution.sf(abs(coef[0]) / errors.values)
+        table.update(
+            std_error=errors.values,
+            p_value=p_values,
+            ci_low=coef[0] - margin,
+            ci_high=coef[0] + margin,
+        )
+        table.note = f"{100 * level:g}% intervals. {errors.note}"
+    if not model.fit_intercept:
+        table.update(
+            {key: values.reshape(len(coef), -1)[:, 1:].ravel() for key, values in table.items()}
+        )
+    return table
+
+
+def _last_step(model: Any, X: Any) -> tuple[Any, Any, Any]:
+    """The gdcore model inside, X as it sees it, and the names that earlier steps give to that."""
+    names = None
+    while not isinstance(model, LinearModel):
+        if isinstance(model, Pipeline):
+            steps = [step for _, step in model.steps[:-1] if hasattr(step, "transform")]
+            for step in steps:
+                X = step.transform(X)
+                names = (
+                    step.get_feature_names_out(names)
+                    if hasattr(step, "get_feature_names_out")
+                    else None
+                )
+            model = model[-1]
+        elif (
+            inner := getattr(model, "best_estimator_", getattr(model, "estimator_", None))
+        ) is not None:
+            model = inner
+        else:
+            raise TypeError(
+                f"coefficient_table needs a fitted gdcore model; got {type(model).__name__}."
+            )
+    return model, X, names
+
+
+def _obstacle(model: Any, y: Any, n_columns: int) -> str | None:
+    classifies = isinstance(model, LogisticRegression)
+    obstacles = {
+        "they do not hold under a penalty, so refit with l1=0 and l2=0 to get them": model.l1
+        or (model.l2_ if classifies else model.l2),
+        "they are given only for the MSE loss and for two classes": len(model.classes_) > 2
+        if classifies
+        else model.loss != "mse",
+        "they do not hold under class weights": classifies and model.class_weight is not None,
+        "the fit did not reach the optimum": not model.converged_ or model.early_stopping,
+        f"there are over {MOST_COLUMNS} columns": n_columns > MOST_COLUMNS,
+        "they need y": y is None,
+    }
+    return next((reason for reason, holds in obstacles.items() if holds), None)
+
+
+class _Errors(NamedTuple):
+    values: Floats
+    distribution: Any
+    note: str
+
+
+def _standard_errors(
+    model: Any, features: Features, y: Any, weights: Floats | None, moments: Moments
+) -> _Errors | str:
+    """From the Hessian at the optimum, or else why not."""
+    n_rows, threads = features.shape[0], thread_count(model.n_threads)
+    target = model._read_target(as_vector(y, "y", n_rows))
+    counts = np.ones(n_rows) if weights is None else weights
+    classifies = isinstance(model, LogisticRegression)
+    if classifies:
+        scores = model.decision_function(features)
+        residuals = (target.among(model.classes_.tolist()) == 1) - special.expit(scores)
+        curvature = special.expit(scores) * special.expit(-scores)
+        moments = measure(features, np.zeros(n_rows), counts * curvature, threads, products=True)
+    else:
+        residuals = target - model.predict(features)
+    weight, means = moments.statistics[WEIGHT, -1], moments.statistics[MEAN, :-1]
+    covariance = covariances(moments)[:-1, :-1]
+    inverse = Inverse.of(covariance if model.fit_intercept else covariance + np.outer(means, means))
+    variances = np.r_[1 + inverse.form(means), inverse.diagonal()] / weight
+
+    repeats = not (counts % 1).any()
+    freedom = (
+        (counts.sum() if repeats else np.count_nonzero(counts)) - inverse.rank - model.fit_intercept
+    )
+    if freedom < 1:
+        return "there are no more rows than coefficients"
+    noise = 1 if classifies else float(counts @ residuals**2) / freedom
+    # At the optimum the residuals are uncorrelated with every column.
+    plain = measure(features, residuals, weights, threads, products=True)
+    offset = plain.statistics[MEAN, -1]
+    slopes = covariances(plain)[:-1, -1] + offset * (
+        plain.statistics[MEAN, :-1] - means * model.fit_intercept
+    )
+    excess = (
+        (inverse.form(slopes, strict=False) + offset**2 * model.fit_intercept)
+        * counts.sum() ** 2
+        / weight
+    )
+    rounding = 0 if classifies else 1e-20 * float(counts @ target**2)
+    if excess > noise * (0.05 + 1e-5 * freedom) + rounding:
+        return "the model is not the optimum for these rows and weights"
+
+    note = "They assume independent rows" + ("." if classifies else " with equal noise.")
+    if weights is not None:
+        note += f" Weights count as {'repeats' if repeats or classifies else 'precisions'}."
+    if np.isinf(variances[1:]).any():
+        note += " They are blank where a coefficient depends on the choice among redundant columns."
+    values = np.sqrt(noise * np.where(np.isinf(variances), np.nan, variances))
+    return _Errors(values, stats.norm() if classifies else stats.t(freedom), note)

@@ -1,0 +1,100 @@
+"""The training rows, raw and encoded."""
+
+from collections.abc import Hashable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy import sparse
+from sklearn.pipeline import Pipeline
+from sklearn.utils import get_tags
+
+from gdcore._config import thread_count
+from gdcore._linear_model import LinearModel
+from gdcore._moments import measure
+from gdcore.diagnostics import CoefficientTable, coefficient_table
+from gdcore.evaluation._encoder import Output, TableEncoder
+from gdcore.evaluation._goals import Answers
+from gdcore.evaluation._leaks import Design
+from gdcore.model_selection import GridSearchCV
+from gdcore.model_selection._sample import Sample, Subset
+
+_MOST_COMPARED = 1000  # columns whose cross products the findings may use
+
+
+class Prepared(NamedTuple):
+    """A sparse X is numeric already, and has no encoder."""
+
+    raw: Subset
+    encoded: Sample
+    encoder: TableEncoder | None
+    outputs: list[Output]
+    notes: dict[Hashable, str]
+
+    @classmethod
+    def of(cls, model: Any, train: Subset) -> "Prepared":
+        """Fit the encoder."""
+        X = train.X
+        if sparse.issparse(X):
+            outputs = [Output(f"x{j}", j, True) for j in range(X.shape[1])]
+            notes: dict[Hashable, str] = dict.fromkeys(range(X.shape[1]), "numeric")
+            return cls(train, Sample(X, train.y, train.groups, train.params), None, outputs, notes)
+        encoder = TableEncoder(allow_sparse=get_tags(model).input_tags.sparse).set_output(
+            transform="default"
+        )
+        encoded = Sample(encoder.fit_transform(X), train.y, train.groups, train.params)
+        return cls(train, encoded, encoder, encoder.outputs_, encoder.notes_)
+
+    def transform(self, rows: Subset) -> Any:
+        """Other rows as the model sees them."""
+        if rows is self.raw:
+            return self.encoded.X
+        return rows.X if self.encoder is None else self.encoder.transform(rows.X)
+
+    def before(self, model: Any) -> Any:
+        """The model behind the encoder."""
+        return (
+            model
+            if self.encoder is None
+            else Pipeline([("encode", self.encoder), ("model", model)])
+        )
+
+    def tune(
+        self, model: Any, param_grid: Any, options: dict[str, Any]
+    ) -> tuple[GridSearchCV, dict[str, Any]]:
+        """Return the search and its best parameters. Each fold fits an encoder of its own."""
+        # On complete numbers every encoder does the same, so the folds can be views.
+        prefix = "" if all(output.numeric for output in self.outputs) else "model__"
+        grids = [param_grid] if isinstance(param_grid, Mapping) else param_grid
+        grids = [{prefix + name: values for name, values in grid.items()} for grid in grids]
+        search = GridSearchCV(
+            self.before(model) if prefix else model, grids, refit=False, **options
+        )
+        search._fit_sample(self.raw if prefix else self.encoded)
+        return search, {
+            name.removeprefix(prefix): value.item() if isinstance(value, np.generic) else value
+            for name, value in search.best_params_.items()
+        }
+
+    def design(self, train: Answers) -> Design:
+        """What the findings look at."""
+        features = self.encoded.features
+        products = features.shape[1] <= _MOST_COMPARED
+        moments = measure(
+            features, train.actual.astype(float), None, thread_count(), products=products
+        )
+        return Design(self.encoded.X, self.outputs, moments)
+
+    def coefficients(self, fitted: Any, *, plain: bool) -> CoefficientTable | None:
+        """With standard errors only for a `plain` fit: untuned, on independent rows."""
+        if not isinstance(fitted, LinearModel):
+            return None
+        rows = self.encoded
+        table = coefficient_table(fitted, rows.features, rows.y if plain else None, rows.weights)
+        names = ["intercept"] * fitted.fit_intercept + [output.name for output in self.outputs]
+        table["name"] = np.resize(np.array(names, object), len(table["name"]))
+        if not plain:
+            table.note = (
+                "No standard errors: they do not hold after tuning, or for rows that depend on "
+                "each other."
+            )
+        return table
