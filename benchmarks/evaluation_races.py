@@ -209,10 +209,7 @@ RACES = [
         "Logistic, text 20k×20k",
         partial(datasets.classes, partial(datasets.text, 20_000, 20_000, 70)),
         own_logistic(),
-        {
-            f"LogisticRegressionCV {solver}": logistic_cv(solver)
-            for solver in ("newton-cg", "lbfgs")
-        },
+        {f"LogisticRegressionCV {solver}": logistic_cv(solver) for solver in ("newton-cg",)},
     ),
     Race(
         "Searches",

@@ -246,3 +246,24 @@ def test_redundant_columns_at_scale(n):
     model = LinearRegression().fit(X, y)
     assert_allclose(model.predict(X), LinearRegression().fit(needed, y).predict(needed), atol=1e-5)
     assert_allclose(model.coef_[[0, -1]], [1000 * model.coef_[1], model.coef_[2]], rtol=1e-6)
+
+
+@each("level", [0.001, 0.25, 0.5, 0.9])
+@each("values", ["distinct", "few", "mostly zero"])
+@each("weighting", ["none", "uneven", "one heavy row"])
+def test_the_starting_quantile_of_many_rows(level, values, weighting):
+    rng = np.random.default_rng(0)
+    y = rng.normal(size=40_000)
+    y = {"distinct": y, "few": y.round(), "mostly zero": y * (abs(y) > 2)}[values]
+    weights = {
+        "none": np.ones(40_000),
+        "uneven": rng.random(40_000) ** 8,
+        "one heavy row": np.r_[1e4, np.ones(39_999)],
+    }[weighting]
+    # With no column that varies, descent has nothing to add to its start.
+    model = LinearRegression("quantile", quantile=level, solver="batch", max_epochs=1, tol=None)
+    start = model.fit(np.zeros((40_000, 1)), y, weights).history_["loss"][0]
+    best = y[y.argsort()][np.searchsorted(weights[y.argsort()].cumsum(), level * weights.sum())]
+    assert start == pytest.approx(
+        np.average(reference.quantile(level).value(best, y), weights=weights), rel=1e-12
+    )

@@ -4,8 +4,7 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
-#include "passes/moments.hpp"
-#include "passes/table.hpp"
+#include "solvers/fit.hpp"
 
 namespace gdcore::bindings {
 
@@ -21,8 +20,8 @@ struct BoundMatrix {
 
 // X, y and weights.
 using Arrays = std::tuple<const BoundMatrix&, Doubles, std::optional<Doubles>>;
-// The statistics of each column and of y, and the products, which may be empty.
-using MomentArrays = std::pair<Doubles, Doubles>;
+// As in `gdcore._moments`.
+using MomentArrays = std::tuple<Doubles, Doubles, Doubles>;
 
 inline const double* data_of(const std::optional<Doubles>& array) {
   return array ? array->data() : nullptr;
@@ -33,7 +32,21 @@ inline Table table_of(const Arrays& arrays, const Context& context) {
   return {matrix.matrix, borrow(target.data()), borrow(data_of(weights)), context};
 }
 
+// Arrays, or a `gdcore._partitions.Partitions`. It must outlive the result.
+std::unique_ptr<Dataset> dataset_of(const py::handle& rows, const Context& context);
+
 Moments moments_of(const MomentArrays& arrays);
+FitOptions options_of(const py::handle& settings);
+py::tuple tuple_of(FitResult result);
+
+template <class T>
+T field(const py::handle& object, const char* name) {
+  return object.attr(name).cast<T>();
+}
+
+inline Vector vector_of(const Doubles& array) {
+  return {array.data(), array.data() + array.size()};
+}
 
 // Hands a long vector's memory over, and copies a short one.
 inline Doubles array_of(Vector values) {
@@ -69,7 +82,9 @@ Context interruptible_context(int threads);
 
 void bind_matrix(py::module_& module);
 void bind_models(py::module_& module);
+void bind_partitions(py::module_& module);
 void bind_scores(py::module_& module);
 void bind_statistics(py::module_& module);
+void bind_stream(py::module_& module);
 
 }  // namespace gdcore::bindings

@@ -7,50 +7,19 @@
 namespace gdcore::bindings {
 namespace {
 
-Vector vector_of(const Doubles& array) { return {array.data(), array.data() + array.size()}; }
-
-template <class T>
-T field(const py::handle& options, const char* name) {
-  return options.attr(name).cast<T>();
-}
-
 // Enumerations arrive as their position.
 template <class Enum>
 Enum choice(const py::handle& options, const char* name) {
   return static_cast<Enum>(field<int>(options, name));
 }
 
-FitOptions options_of(const py::handle& options) {
-  FitOptions fit;
-  fit.model = {.loss = {.name = field<std::string>(options, "loss"),
-                        .parameter = field<double>(options, "loss_parameter")},
-               .automatic_delta = field<bool>(options, "automatic_delta"),
-               .l1 = field<double>(options, "l1"),
-               .l2 = field<double>(options, "l2"),
-               .scale = choice<Scale>(options, "scale"),
-               .fit_intercept = field<bool>(options, "fit_intercept")};
-  fit.tol = field<std::optional<double>>(options, "tol");
-  fit.supervision.max_epochs = field<Index>(options, "max_epochs");
-  if (const py::object descent = options.attr("descent"); !descent.is_none()) {
-    fit.descent = {.batch_size = field<Index>(descent, "batch_size"),
-                   .learning_rate = field<std::optional<double>>(descent, "learning_rate"),
-                   .schedule = choice<Schedule>(descent, "schedule"),
-                   .momentum = field<std::optional<double>>(descent, "momentum"),
-                   .shuffle = field<bool>(descent, "shuffle"),
-                   .seed = field<std::uint64_t>(descent, "seed")};
-    fit.supervision.per_update = field<bool>(descent, "per_update");
-    fit.supervision.patience = field<std::optional<Index>>(descent, "patience");
-  }
-  return fit;
-}
-
-py::list fit_models(const Arrays& training, const py::handle& settings,
+py::list fit_models(const py::handle& training, const py::handle& settings,
                     const std::vector<std::pair<double, double>>& penalties,
                     const std::optional<MomentArrays>& moments, const std::optional<Doubles>& start,
                     const std::optional<Arrays>& held_out, const py::object& progress,
                     int threads) {
   const Context context = interruptible_context(threads);
-  const Table table = table_of(training, context);
+  const auto data = dataset_of(training, context);
   FitOptions options = options_of(settings);
   if (moments) options.moments = std::make_shared<Moments>(moments_of(*moments));
   if (start) options.start = vector_of(*start);
@@ -66,11 +35,8 @@ py::list fit_models(const Arrays& training, const py::handle& settings,
   path.reserve(penalties.size());
   for (const auto& [l1, l2] : penalties) path.push_back({.l1 = l1, .l2 = l2});
   py::list results;
-  for (FitResult& result : without_gil([&] { return fit(table, options, path); })) {
-    results.append(py::make_tuple(array_of(std::move(result.raw)), static_cast<int>(result.outcome),
-                                  result.epochs, array_of(std::move(result.history.loss)),
-                                  array_of(std::move(result.history.validation_loss)),
-                                  result.delta));
+  for (FitResult& result : without_gil([&] { return fit(*data, options, path); })) {
+    results.append(tuple_of(std::move(result)));
   }
   return results;
 }
@@ -117,6 +83,36 @@ void check_finite(const BoundMatrix& bound, int threads) {
 }
 
 }  // namespace
+
+FitOptions options_of(const py::handle& options) {
+  FitOptions fit;
+  fit.model = {.loss = {.name = field<std::string>(options, "loss"),
+                        .parameter = field<double>(options, "loss_parameter")},
+               .automatic_delta = field<bool>(options, "automatic_delta"),
+               .l1 = field<double>(options, "l1"),
+               .l2 = field<double>(options, "l2"),
+               .scale = choice<Scale>(options, "scale"),
+               .fit_intercept = field<bool>(options, "fit_intercept")};
+  fit.tol = field<std::optional<double>>(options, "tol");
+  fit.supervision.max_epochs = field<Index>(options, "max_epochs");
+  if (const py::object descent = options.attr("descent"); !descent.is_none()) {
+    fit.descent = {.batch_size = field<Index>(descent, "batch_size"),
+                   .learning_rate = field<std::optional<double>>(descent, "learning_rate"),
+                   .schedule = choice<Schedule>(descent, "schedule"),
+                   .momentum = field<std::optional<double>>(descent, "momentum"),
+                   .shuffle = field<bool>(descent, "shuffle"),
+                   .seed = field<std::uint64_t>(descent, "seed")};
+    fit.supervision.per_update = field<bool>(descent, "per_update");
+    fit.supervision.patience = field<std::optional<Index>>(descent, "patience");
+  }
+  return fit;
+}
+
+py::tuple tuple_of(FitResult result) {
+  return py::make_tuple(array_of(std::move(result.raw)), static_cast<int>(result.outcome),
+                        result.epochs, array_of(std::move(result.history.loss)),
+                        array_of(std::move(result.history.validation_loss)), result.delta);
+}
 
 void bind_models(py::module_& module) {
   module.def("fit", fit_models);

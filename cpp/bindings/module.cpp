@@ -61,6 +61,8 @@ PYBIND11_MODULE(GDCORE_MODULE, module) {
 #endif
   bind_matrix(module);
   bind_models(module);
+  bind_partitions(module);
   bind_scores(module);
   bind_statistics(module);
+  bind_stream(module);
 }

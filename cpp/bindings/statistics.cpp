@@ -1,6 +1,7 @@
 // Moments, and the scalers' passes.
 #include "bindings/bindings.hpp"
 #include "passes/rescale.hpp"
+#include "solvers/stream/stream.hpp"
 
 namespace gdcore::bindings {
 namespace {
@@ -24,13 +25,25 @@ MomentArrays arrays_of(const Moments& moments) {
     std::fill_n(products.mutable_data(i), i, 0.0);
     std::copy(moments.products[i] + i, moments.products[i] + size, products.mutable_data(i, i));
   }
-  return {table, products};
+  const SymmetricOf<DoubleDouble>& exact = moments.exact_products;
+  Doubles halves({exact.size(), exact.size(), Index{2}});
+  out = halves.mutable_data();
+  for (Index i = 0; i < exact.size(); ++i) {
+    for (Index j = 0; j < exact.size(); ++j) {
+      *out++ = static_cast<double>(exact.at(i, j));
+      *out++ = exact.at(i, j).low();
+    }
+  }
+  return {table, products, halves};
 }
 
-MomentArrays measure(const Arrays& arrays, bool with_products, int threads) {
+MomentArrays measure(const Arrays& arrays, bool with_products, bool for_stream, int threads) {
   const Context context = interruptible_context(threads);
   const Table table = table_of(arrays, context);
-  return arrays_of(without_gil([&] { return compute_moments(table, with_products); }));
+  return arrays_of(without_gil([&] {
+    return for_stream ? moments_for_stream(table, with_products)
+                      : compute_moments(table, with_products);
+  }));
 }
 
 MomentArrays merge(const std::vector<MomentArrays>& parts) {
@@ -63,8 +76,8 @@ Doubles weight_at_values(const BoundMatrix& bound, const std::optional<Doubles>&
 }  // namespace
 
 Moments moments_of(const MomentArrays& arrays) {
-  const auto& [table, products] = arrays;
-  const Index width = table.shape(1);
+  const auto& [table, products, halves] = arrays;
+  const Index width = std::max<Index>(table.shape(1), 1);
   require_sizes(std::ssize(statistics) * width, table);
   Moments moments{.columns = Buffer<ColumnMoments>(width), .target = {}};
   const double* values = table.data();
@@ -77,7 +90,15 @@ Moments moments_of(const MomentArrays& arrays) {
   require_sizes((width + 1) * (width + 1), products);
   moments.products = Symmetric(width + 1);
   for (Index i = 0; i <= width; ++i) {
-    std::copy_n(products.data(i, i), width + 1 - i, moments.products[i] + i);
+    std::copy_n(products.data() + i * (width + 2), width + 1 - i, moments.products[i] + i);
+  }
+  if (halves.size() == 0) return moments;
+  require_sizes(2 * products.size(), halves);
+  moments.exact_products = SymmetricOf<DoubleDouble>(width + 1);
+  values = halves.data();
+  for (Index i = 0; i <= width; ++i) {
+    for (Index j = 0; j <= width; ++j, values += 2)
+      moments.exact_products[i][j] = {values[0], values[1]};
   }
   return moments;
 }

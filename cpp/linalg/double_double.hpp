@@ -43,6 +43,7 @@ class DoubleDouble {
     low_ = sum.low;
   }
   explicit operator double() const { return high_; }
+  [[nodiscard]] double low() const { return low_; }
 
   DoubleDouble operator-() const { return {-high_, -low_}; }
   friend DoubleDouble operator+(DoubleDouble a, DoubleDouble b) {

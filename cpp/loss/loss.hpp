@@ -43,9 +43,18 @@ class ScalarLoss {
                                        double remembered) const = 0;
 };
 
+struct LossSpec {
+  std::string name;
+  double parameter = 0;  // Huber's delta, the quantile, or the number of classes
+  double softness = 0;   // above 0 for a kinked loss that is rounded off to this greater softness
+};
+
 class Loss {
  public:
   virtual ~Loss() = default;
+
+  // What `make_loss` made it from.
+  [[nodiscard]] const LossSpec& spec() const { return spec_; }
 
   [[nodiscard]] virtual Index outputs() const = 0;
   // Whether it depends on prediction − target alone.
@@ -74,19 +83,17 @@ class Loss {
 
   // Null unless there is one output.
   [[nodiscard]] virtual const ScalarLoss* scalar() const { return nullptr; }
-};
 
-struct LossSpec {
-  std::string name;
-  double parameter = 0;  // Huber's delta, the quantile, or the number of classes
+ private:
+  friend std::shared_ptr<const Loss> make_loss(const LossSpec& spec);
+  LossSpec spec_;
 };
 
 std::shared_ptr<const Loss> make_loss(const LossSpec& spec);
 
 // Squared error against zero in place of the target, which measures the size of Z·θ.
-std::shared_ptr<const Loss> make_squared_prediction();
-
-// The kinked loss rounded off to the given, greater softness.
-std::shared_ptr<const Loss> make_smoothed(const Kink& kink, double softness);
+inline std::shared_ptr<const Loss> make_squared_prediction() {
+  return make_loss({"squared prediction"});
+}
 
 }  // namespace gdcore

@@ -137,9 +137,7 @@ class Softmax final : public Loss {
 
 }  // namespace
 
-std::shared_ptr<const Loss> make_softmax(Index classes) {
-  return std::make_shared<Softmax>(classes);
-}
+std::shared_ptr<Loss> make_softmax(Index classes) { return std::make_shared<Softmax>(classes); }
 
 [[gnu::flatten]] void normalize_scores(double* scores, Index classes, Index count, Index stride,
                                        bool logarithms) {

@@ -5,7 +5,7 @@
 
 namespace gdcore {
 
-std::shared_ptr<const Loss> make_softmax(Index classes);
+std::shared_ptr<Loss> make_softmax(Index classes);
 
 // Turns scores laid out as in LossRows into probabilities, or into their logarithms.
 void normalize_scores(double* scores, Index classes, Index count, Index stride, bool logarithms);

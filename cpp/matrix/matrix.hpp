@@ -38,6 +38,7 @@ struct ColumnSums {
   Vector low;
   Vector high;
 
+  ColumnSums() = default;
   explicit ColumnSums(Index columns);
   ColumnSums& operator+=(const ColumnSums& other);
 };
@@ -79,7 +80,8 @@ class Matrix : public std::enable_shared_from_this<Matrix> {
     return static_cast<double>(stored_) / static_cast<double>(std::max<Index>(rows_, 1));
   }
   // The cost of reading a row, in the units of Chunks::plan.
-  [[nodiscard]] double row_cost() const { return 8 + (sparse_ ? 4 : 1) * entries_per_row(); }
+  static double row_cost(double entries, bool sparse) { return 8 + (sparse ? 4 : 1) * entries; }
+  [[nodiscard]] double row_cost() const { return row_cost(entries_per_row(), sparse_); }
 
   // How many rows stay in cache between two products.
   [[nodiscard]] virtual Index block_rows() const = 0;

@@ -13,13 +13,24 @@ namespace gdcore {
 
 class Table;
 
+// The most entries that a solver may copy out of the rows, or bring together from partitions.
+constexpr Index most_gathered = Index{1} << 24U;
+
 struct Shape {
   Index rows;
   Index columns;
+  Index stored;
   double row_cost;       // see Matrix::row_cost
   double gram_row_cost;  // see GramBuilder::row_cost
   bool sparse;
   double weight;  // of all rows
+
+  static Shape of(Index rows, Index columns, Index stored, bool sparse, double weight);
+
+  // How many rows make `most_gathered` entries.
+  [[nodiscard]] Index most_rows_gathered() const {
+    return static_cast<Index>(static_cast<double>(most_gathered) / row_cost);
+  }
 };
 
 // Which rows a Hessian is estimated from; see HessianSampler.
@@ -30,6 +41,7 @@ struct HessianPlan {
       0;               // whatever the curvature, or a column with little of it could go unseen
   Vector metric;       // for the norms of rows
   double caution = 0;  // see Loss::curvature
+  Index seed = 0;
 
   [[nodiscard]] bool exact() const { return share >= 1; }
 };
@@ -107,10 +119,11 @@ class Dataset {
                                                            const Centering& centering,
                                                            const Vector& intercepts) const = 0;
   // The rows of positive weight whose residual comes within `distance` of zero somewhere between
-  // these models, or null if there are over `most`.
+  // these models, or null if there are over `most`, or too many to gather.
   [[nodiscard]] virtual std::shared_ptr<Table> rows_near_fit(const Centering& centering,
                                                              const std::vector<Vector>& thetas,
                                                              double distance, Index most) const = 0;
+  // Null if they are too large to gather. For partitions, no columns mean all.
   [[nodiscard]] virtual std::shared_ptr<Table> take_columns(const Indices& columns) const = 0;
 
   // Null if the rows are not all in this process.

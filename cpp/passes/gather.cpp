@@ -11,8 +11,8 @@ struct Drawn {
   Vector weights;
 
   Drawn& operator+=(const Drawn& other) {
-    rows.insert(rows.end(), other.rows.begin(), other.rows.end());
-    weights.insert(weights.end(), other.weights.begin(), other.weights.end());
+    append(rows, other.rows);
+    append(weights, other.weights);
     return *this;
   }
 };
@@ -39,27 +39,43 @@ std::shared_ptr<Table> Table::with_matrix(std::shared_ptr<const Matrix> matrix) 
   return std::make_shared<Table>(std::move(matrix), target_, weights_, context_);
 }
 
+DrawRates DrawRates::for_sample(Index count, Vector pulls, double weight) {
+  const double per_output = 0.7 * static_cast<double>(count) / static_cast<double>(pulls.size());
+  for (double& value : pulls) value = value > 0 ? per_output / value : 0;
+  return {.per_pull = std::move(pulls), .per_weight = 0.3 * static_cast<double>(count) / weight};
+}
+
 std::shared_ptr<Table> Table::sample_rows(Index count, const Loss& loss, const Centering& centering,
                                           const Vector& intercepts) const {
-  const Chunks chunks = Chunks::plan(shape_.rows, 8 * static_cast<double>(loss.outputs()));
+  return draw_rows(
+      loss, centering, intercepts,
+      DrawRates::for_sample(count, sum_pulls(loss, centering, intercepts), shape_.weight), 0);
+}
+
+Totals Table::sum_pulls(const Loss& loss, const Centering& centering,
+                        const Vector& intercepts) const {
   const Index outputs = loss.outputs();
-  Totals per_pull = parallel_sum(context_, chunks, [&](Range chunk) {
-    Totals part(outputs);
-    for_constant_blocks(
-        loss, centering, intercepts, chunk,
-        [&](Range block, const LossSums& /*sums*/, const double* derivative, Index stride) {
-          for (Index k = 0; k < outputs; ++k) {
-            part[k] += simd::sum_over(block.count, [&](Index at, auto lanes) {
-              return simd::abs(simd::load(derivative + k * stride + at, lanes));
+  return parallel_sum(
+      context_, Chunks::plan(shape_.rows, 8 * static_cast<double>(outputs)), [&](Range chunk) {
+        Totals part(outputs);
+        for_constant_blocks(
+            loss, centering, intercepts, chunk,
+            [&](Range block, const LossSums& /*sums*/, const double* derivative, Index stride) {
+              for (Index k = 0; k < outputs; ++k) {
+                part[k] += simd::sum_over(block.count, [&](Index at, auto lanes) {
+                  return simd::abs(simd::load(derivative + k * stride + at, lanes));
+                });
+              }
             });
-          }
-        });
-    return part;
-  });
-  for (double& value : per_pull) {
-    value = value > 0 ? 0.7 * static_cast<double>(count) / static_cast<double>(outputs) / value : 0;
-  }
-  const double per_weight = 0.3 * static_cast<double>(count) / shape_.weight;
+        return part;
+      });
+}
+
+std::shared_ptr<Table> Table::draw_rows(const Loss& loss, const Centering& centering,
+                                        const Vector& intercepts, const DrawRates& rates,
+                                        Index seed) const {
+  const Index outputs = loss.outputs();
+  const Chunks chunks = Chunks::plan(shape_.rows, 8 * static_cast<double>(outputs));
   Drawn drawn = parallel_sum(context_, chunks, [&](Range chunk) {
     Drawn part;
     Vector draws;
@@ -69,11 +85,14 @@ std::shared_ptr<Table> Table::sample_rows(Index count, const Loss& loss, const C
         [&](Range block, const LossSums& /*sums*/, const double* derivative, Index stride) {
           draws.resize(block.count);
           chances.resize(block.count);
-          for (Index k = 0; k < block.count; ++k) draws[k] = random_share(2, block.first + k);
+          for (Index k = 0; k < block.count; ++k)
+            draws[k] = random_share(2 + 16 * seed, block.first + k);
           simd::for_vectors(block.count, [&](Index at, auto lanes) {
-            simd::Vec chance = per_weight * simd::load_weights(weights(), block.first + at, lanes);
+            simd::Vec chance =
+                rates.per_weight * simd::load_weights(weights(), block.first + at, lanes);
             for (Index k = 0; k < outputs; ++k) {
-              chance += per_pull[k] * simd::abs(simd::load(derivative + k * stride + at, lanes));
+              chance +=
+                  rates.per_pull[k] * simd::abs(simd::load(derivative + k * stride + at, lanes));
             }
             simd::store(&chances[at], chance, lanes);
           });
@@ -96,7 +115,7 @@ std::shared_ptr<Table> Table::rows_near_fit(const Centering& centering,
                                             const std::vector<Vector>& thetas, double distance,
                                             Index most) const {
   Vector all;
-  for (const Vector& theta : thetas) all.insert(all.end(), theta.begin(), theta.end());
+  for (const Vector& theta : thetas) append(all, theta);
   const Predictor predictor(*matrix_, centering, all);
   const Drawn near =
       parallel_sum(context_, row_chunks(*matrix_, predictor.outputs()), [&](Range chunk) {

@@ -96,6 +96,7 @@ Centering Moments::centering_at(Vector center, double target_center) const {
 
 Moments& Moments::operator+=(Moments other) {
   const Index ones = std::ssize(columns);
+  if (std::ssize(other.columns) != ones) throw std::invalid_argument("The columns do not match.");
   Vector own_move(ones + 2);
   Vector other_move(ones + 2);
   const auto merge = [&](ColumnMoments& own, const ColumnMoments& added, Index j) {
@@ -104,8 +105,13 @@ Moments& Moments::operator+=(Moments other) {
     own_move[j] = own.mean - before;
     other_move[j] = own.mean - added.mean;
   };
-  for (Index j = 0; j < ones; ++j) merge(columns[j], other.columns.at(j), j);
+  for (Index j = 0; j < ones; ++j) merge(columns[j], other.columns[j], j);
   merge(target, other.target, ones + 1);
+  if (exact_products.size() > 0 && other.exact_products.size() > 0) {
+    exact_products += other.exact_products;
+  } else {
+    exact_products = {};
+  }
   if (products.size() == 0 || other.products.size() == 0) {
     products = {};
     return *this;

@@ -34,8 +34,11 @@ struct Moments {
   Buffer<ColumnMoments> columns;
   ColumnMoments target;
   Symmetric products;  // of [X, 1, y] around the means; empty unless asked for
-  // What Dataset::exact_cross_products gave, kept for later penalties.
+  // Of [X, 1, y] less a shift, in extended precision. Kept once found, for later penalties.
   mutable SymmetricOf<DoubleDouble> exact_products;
+  mutable Vector exact_shift;  // empty for none, and only then do they merge
+  // False in a stream, where the problem's data is only the last of the rows.
+  bool rows_at_hand = true;
 
   [[nodiscard]] Vector of_columns(double ColumnMoments::* statistic) const;
   [[nodiscard]] Centering centering_at(Vector center, double target_center = 0) const;

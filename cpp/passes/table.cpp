@@ -9,20 +9,27 @@ Chunks row_chunks(const Matrix& matrix, Index reads, Index merged) {
                       static_cast<double>(merged), matrix.block_rows());
 }
 
+Shape Shape::of(Index rows, Index columns, Index stored, bool sparse, double weight) {
+  const double entries =
+      static_cast<double>(stored) / static_cast<double>(std::max<Index>(rows, 1));
+  return {.rows = rows,
+          .columns = columns,
+          .stored = stored,
+          .row_cost = Matrix::row_cost(entries, sparse),
+          .gram_row_cost = GramBuilder::row_cost(columns, entries, sparse),
+          .sparse = sparse,
+          .weight = weight};
+}
+
 Table::Table(std::shared_ptr<const Matrix> matrix, Shared<double> target, Shared<double> weights,
              const Context& context)
     : matrix_(std::move(matrix)),
       target_(std::move(target)),
       weights_(std::move(weights)),
       context_(context),
-      shape_{.rows = matrix_->rows(),
-             .columns = matrix_->columns(),
-             .row_cost = matrix_->row_cost(),
-             .gram_row_cost = GramBuilder::row_cost(matrix_->columns(), matrix_->entries_per_row(),
-                                                    matrix_->sparse()),
-             .sparse = matrix_->sparse(),
-             .weight = weights_ ? simd::sum(weights_.get(), matrix_->rows())
-                                : static_cast<double>(matrix_->rows())} {}
+      shape_(Shape::of(matrix_->rows(), matrix_->columns(), matrix_->stored(), matrix_->sparse(),
+                       weights_ ? simd::sum(weights_.get(), matrix_->rows())
+                                : static_cast<double>(matrix_->rows()))) {}
 
 LossRows Table::loss_rows(const Centering& centering, Range block, const double* prediction,
                           Index stride, Vector& scratch) const {

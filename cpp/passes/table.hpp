@@ -8,6 +8,14 @@
 
 namespace gdcore {
 
+// A row's chance of being in a sample, from its weight and from the size of its derivatives.
+struct DrawRates {
+  Vector per_pull;  // for each output
+  double per_weight = 0;
+
+  static DrawRates for_sample(Index count, Vector pulls, double weight);
+};
+
 class Table final : public Dataset {
  public:
   // Null weights mean 1.
@@ -37,6 +45,13 @@ class Table final : public Dataset {
   [[nodiscard]] std::shared_ptr<Table> take_columns(const Indices& columns) const override;
   [[nodiscard]] const Table* local() const override { return this; }
 
+  // The two passes of `sample_rows`.
+  [[nodiscard]] Totals sum_pulls(const Loss& loss, const Centering& centering,
+                                 const Vector& intercepts) const;
+  [[nodiscard]] std::shared_ptr<Table> draw_rows(const Loss& loss, const Centering& centering,
+                                                 const Vector& intercepts, const DrawRates& rates,
+                                                 Index seed) const;
+
   // What follows has a value per row, so it is only for solvers that hold all their rows.
 
   [[nodiscard]] const Matrix& matrix() const { return *matrix_; }
@@ -49,6 +64,8 @@ class Table final : public Dataset {
 
   // Z·θ for one output.
   [[nodiscard]] Vector multiply(const Centering& centering, const Vector& theta) const;
+  [[nodiscard]] Vector residuals(const Centering& centering, const Vector& theta,
+                                 Residual kind) const;
   // Zᵀ·d
   [[nodiscard]] Vector accumulate(const Centering& centering, const Vector& d) const;
   // Σ metric[j]·z[i, j]² for each row.

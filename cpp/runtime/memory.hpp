@@ -60,6 +60,11 @@ struct UnsetAllocator : AlignedAllocator<T> {
 template <class T>
 using Scratch = std::vector<T, UnsetAllocator<T>>;
 
+template <class T>
+void append(Buffer<T>& buffer, const Buffer<T>& more) {
+  buffer.insert(buffer.end(), more.begin(), more.end());
+}
+
 template <class Condition>
 Indices indices_where(Index size, const Condition& holds) {
   Indices indices;

@@ -55,7 +55,9 @@ namespace gdcore {
 
 // A vector that `parallel_sum` can merge.
 struct Totals : Vector {
-  explicit Totals(Index size = 0) : Vector(size) {}
+  Totals() = default;
+  explicit Totals(Index size) : Vector(size) {}
+  explicit Totals(Vector values) : Vector(std::move(values)) {}
 
   Totals& operator+=(const Totals& other) {
     simd::add_scaled(*this, 1, other);

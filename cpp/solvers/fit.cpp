@@ -6,47 +6,39 @@
 namespace gdcore {
 namespace {
 
-Vector descend(Problem& problem, const Table& table, const Vector& start, const FitOptions& fit,
-               Driver& driver) {
+Vector descend(Problem& problem, const Vector& start, const FitOptions& fit, Driver& driver) {
+  const Dataset& data = *problem.data;
+  const Shape& shape = data.shape();
   const DescentOptions& options = *fit.descent;
   Referee referee(problem, driver, fit.tol, [&](const Vector& raw) {
     // The loops promise little memory, so square matrices must be small beside X.
     ModelSpec spec = problem.spec;
-    spec.most_dense = std::clamp<Index>(static_cast<Index>(std::sqrt(table.matrix().stored() / 40)),
-                                        700, spec.most_dense);
-    Problem exact = Problem::conditioned(table, spec, problem.moments);
+    spec.most_dense =
+        std::clamp<Index>(static_cast<Index>(std::sqrt(static_cast<double>(shape.stored) / 40)),
+                          700, spec.most_dense);
+    Problem exact = Problem::conditioned(data, spec, problem.moments);
     Driver separate({.max_epochs = std::max<Index>(200, driver.epochs())});
     const double tol = std::min(*fit.tol / 10, 1e-7);
     const Vector theta = solve_automatic(exact, exact.from_raw(raw), tol, separate);
     if (separate.separated()) driver.note_separation();
     return Optimum{.objective = exact.evaluate(theta, Want::value).objective,
                    .delta = exact.spec.loss.parameter,
-                   .theta = options.batch_size == table.shape().rows ? theta : Vector()};
+                   .theta = options.batch_size == shape.rows ? theta : Vector()};
   });
   Vector theta = options.learning_rate ? Vector(problem.size()) : referee.baseline().theta;
   if (!start.empty()) theta = start;
   referee.follow_delta(theta);
 
   const Descent descent{
-      .problem = problem, .table = table, .options = options, .driver = driver, .referee = referee};
+      .problem = problem, .options = options, .driver = driver, .referee = referee};
   if (options.learning_rate) return descend_textbook(descent, std::move(theta));
-  if (options.batch_size < table.shape().rows) {
+  if (options.batch_size < shape.rows) {
     return descend_variance_reduced(descent, std::move(theta));
   }
   if (options.momentum || options.schedule != Schedule::automatic) {
     return descend_textbook(descent, std::move(theta));
   }
   return descend_preconditioned(descent, std::move(theta));
-}
-
-FitResult result_of(const Problem& problem, const Vector& theta, Driver& driver) {
-  return {.raw = driver.best_validated().empty() ? problem.to_raw(theta) : driver.best_validated(),
-          .outcome = driver.separated() && driver.outcome() != Outcome::stopped_early
-                         ? Outcome::separated
-                         : driver.outcome(),
-          .epochs = driver.epochs(),
-          .history = std::move(driver.history()),
-          .delta = problem.spec.loss.parameter};
 }
 
 using Penalties = std::vector<Strengths>;
@@ -58,16 +50,16 @@ ModelSpec with_strengths(ModelSpec spec, Strengths strengths) {
   return spec;
 }
 
-Results fit_by_descent(const Table& table, const FitOptions& options, const Penalties& path) {
+Results fit_by_descent(const Dataset& data, const FitOptions& options, const Penalties& path) {
   Results results;
   for (const Strengths strengths : path) {
     const ModelSpec spec = with_strengths(options.model, strengths);
     Problem problem = options.descent->learning_rate
-                          ? Problem::textbook(table, spec)
-                          : Problem::conditioned(table, spec, options.moments);
+                          ? Problem::textbook(data, spec, options.moments)
+                          : Problem::conditioned(data, spec, options.moments);
     Driver driver(options.supervision);
     const Vector start = options.start.empty() ? Vector() : problem.from_raw(options.start);
-    results.push_back(result_of(problem, descend(problem, table, start, options, driver), driver));
+    results.push_back(result_of(problem, descend(problem, start, options, driver), driver));
   }
   return results;
 }
@@ -95,9 +87,17 @@ Results fit_automatically(const Dataset& data, const FitOptions& options, const 
   return results;
 }
 
-Results fit_all_columns(const Table& table, const FitOptions& options, const Penalties& path) {
-  return options.descent ? fit_by_descent(table, options, path)
-                         : fit_automatically(table, options, path);
+Results fit_all_columns(const Dataset& data, const FitOptions& options, const Penalties& path) {
+  return options.descent ? fit_by_descent(data, options, path)
+                         : fit_automatically(data, options, path);
+}
+
+// The last resorts, for degenerate problems, need all rows in one place.
+Results fit_partitions(const Dataset& data, const FitOptions& options, const Penalties& path) {
+  Results results = fit_all_columns(data, options, path);
+  const bool stalled = std::ranges::count(results, Outcome::stalled, &FitResult::outcome) > 0;
+  const auto table = stalled && !options.descent ? data.take_columns({}) : nullptr;
+  return table ? fit_all_columns(*table, options, path) : results;
 }
 
 // Hashed features leave most columns empty, and everything that costs O(p) would pay for them.
@@ -127,7 +127,19 @@ Results fit_used_columns(const Table& table, const FitOptions& options, const Pe
 
 }  // namespace
 
-Results fit(const Table& table, const FitOptions& options, const Penalties& path) {
+FitResult result_of(const Problem& problem, const Vector& theta, Driver& driver) {
+  return {.raw = driver.best_validated().empty() ? problem.to_raw(theta) : driver.best_validated(),
+          .outcome = driver.separated() && driver.outcome() != Outcome::stopped_early
+                         ? Outcome::separated
+                         : driver.outcome(),
+          .epochs = driver.epochs(),
+          .history = std::move(driver.history()),
+          .delta = problem.spec.loss.parameter};
+}
+
+Results fit(const Dataset& data, const FitOptions& options, const Penalties& path) {
+  if (data.local() == nullptr) return fit_partitions(data, options, path);
+  const Table& table = *data.local();
   const Matrix& matrix = table.matrix();
   const bool mostly_empty =
       matrix.sparse() && matrix.columns() > 1000 && matrix.stored() < 8 * matrix.columns();

@@ -29,9 +29,11 @@ struct FitResult {
   double delta;
 };
 
+FitResult result_of(const Problem& problem, const Vector& theta, Driver& driver);
+
 // A model for each penalty, in place of the one in the options. Under solver="auto" each fit builds
 // on the one before, so penalties should descend.
-std::vector<FitResult> fit(const Table& table, const FitOptions& options,
+std::vector<FitResult> fit(const Dataset& data, const FitOptions& options,
                            const std::vector<Strengths>& path);
 
 }  // namespace gdcore

@@ -20,6 +20,8 @@ class DeltaRule {
     floor_ = 1e-6 * deviation;
   }
 
+  static double for_median(double median) { return 1.345 * median / 0.6745; }
+
   [[nodiscard]] double floor() const { return constant_target_ ? 1 : floor_; }
 
   // The δ that the residuals of θ call for.
@@ -27,7 +29,7 @@ class DeltaRule {
     if (constant_target_) return 1;
     const double median =
         problem.data->residual_quantile(problem.centering, theta, Residual::absolute_value, 0.5);
-    return std::max(floor_, 1.345 * median / 0.6745);
+    return std::max(floor_, for_median(median));
   }
 
  private:

@@ -42,9 +42,11 @@ Problem uncentered(const Dataset& data, const ModelSpec& spec,
 
 }  // namespace
 
-Problem Problem::textbook(const Dataset& data, const ModelSpec& spec) {
+Problem Problem::textbook(const Dataset& data, const ModelSpec& spec,
+                          std::shared_ptr<const Moments> moments) {
   if (spec.scale == Scale::none) return uncentered(data, spec, nullptr);
-  Problem problem = uncentered(data, spec, std::make_shared<Moments>(compute_moments(data)));
+  if (!moments) moments = std::make_shared<Moments>(compute_moments(data));
+  Problem problem = uncentered(data, spec, std::move(moments));
   if (spec.fit_intercept) {
     problem.centering = problem.moments->centering_at(problem.moments->of_columns(
         spec.scale == Scale::minmax ? &ColumnMoments::low : &ColumnMoments::mean));
@@ -124,7 +126,14 @@ Point Problem::point_from(Vector theta, Evaluation evaluation) const {
     gradient[j] = metric[j] > 0 ? share * gradient[j] : 0;
   }
   if (!gradient.empty()) penalty.add_l2_gradient(theta, gradient);
-  const double cost = penalty.value(theta);
+  double cost = penalty.value(theta);
+  if (past != nullptr) {
+    const Vector slope = past->gradient_at(theta);
+    cost += past->value + (simd::dot(slope, simd::difference(theta, past->theta)) +
+                           simd::dot(past->gradient, simd::difference(theta, past->theta))) /
+                              2;
+    for (Index j = 0; j < std::ssize(gradient); ++j) gradient[j] += metric[j] > 0 ? slope[j] : 0;
+  }
   return {.theta = std::move(theta),
           .gradient = std::move(gradient),
           .loss = share * evaluation.sums.loss,

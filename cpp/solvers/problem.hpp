@@ -31,6 +31,20 @@ struct Point {
   double slack;      // see LossSums
 };
 
+// A function of θ, by its expansion around one point.
+struct Quadratic {
+  Vector theta;
+  double value;
+  Vector gradient;
+  Symmetric hessian;
+
+  [[nodiscard]] Vector gradient_at(const Vector& point) const {
+    Vector slope = hessian.times(simd::difference(point, theta));
+    simd::add_scaled(slope, 1, gradient);
+    return slope;
+  }
+};
+
 // Vectors have an entry per coordinate of θ unless they say otherwise.
 struct Problem {
   const Dataset* data;
@@ -41,9 +55,12 @@ struct Problem {
   ElasticNet penalty;
   // 1 / (the user's scale)². Zero for a coordinate that stays at zero.
   Vector metric;
+  // Added to the objective for the rows of a stream that are gone. Only Newton knows of it.
+  const Quadratic* past = nullptr;
 
   // Centered as the user's scaler would, which textbook steps depend on.
-  static Problem textbook(const Dataset& data, const ModelSpec& spec);
+  static Problem textbook(const Dataset& data, const ModelSpec& spec,
+                          std::shared_ptr<const Moments> moments);
   // Centered on the means, whatever the scaler.
   static Problem conditioned(const Dataset& data, const ModelSpec& spec,
                              std::shared_ptr<const Moments> moments);

@@ -24,8 +24,9 @@ class Smoothing {
   }
 
   void set_softness(double softness) {
-    const Kink kink = *original_->kink();
-    current_ = softness > 2 * kink.softness ? make_smoothed(kink, softness) : original_;
+    LossSpec spec = original_->spec();
+    spec.softness = softness;
+    current_ = softness > 2 * original_->kink()->softness ? make_loss(spec) : original_;
   }
 
  private:

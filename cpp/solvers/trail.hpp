@@ -8,8 +8,7 @@ namespace gdcore {
 // The loss around the last point that Newton evaluated. A change of penalty does not affect it, so
 // the first step of the next fit needs no pass.
 struct Expansion {
-  Vector theta;
-  Evaluation evaluation;
+  Quadratic loss;
   Index hessian_age;  // in passes
   double caution;
 };

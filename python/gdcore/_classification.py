@@ -1,7 +1,8 @@
 """The classification estimator."""
 
 from collections.abc import Mapping
-from typing import Any
+from functools import partial
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,12 +10,14 @@ from sklearn.base import ClassifierMixin
 
 from gdcore import _core
 from gdcore._checks import check_non_negative, unless_auto
-from gdcore._config import thread_count
-from gdcore._features import Features
+from gdcore._dask.blockwise import in_memory
+from gdcore._features import is_lazy
 from gdcore._labels import Labels, class_weights, encode, require_classes
-from gdcore._linear_model import LinearModel, Output, Task
+from gdcore._linear_model import LinearModel, Output
 from gdcore._numbers import Floats
 from gdcore._settings import DEFAULT_BATCH_SIZE, Objective, Settings
+from gdcore._training import Arrays, Task, Training
+from gdcore.metrics import accuracy_score
 
 
 class LogisticRegression(ClassifierMixin, LinearModel):  # type: ignore[misc]
@@ -78,27 +81,47 @@ shuffle, early_stopping, n_iter_no_change, history, warm_start, random_state, n_
     ) -> None:
         self._keep_parameters(locals())
 
-    def decision_function(self, X: Any) -> Floats:
+    def decision_function(self, X: Any) -> Any:
         """Return the log-odds of the later of two classes, or else a score for each class."""
-        return self._apply(X, Output.SCORES)
+        return self._apply(X, Output.SCORES, "decision_function")
 
-    def predict_proba(self, X: Any) -> Floats:
+    def predict_proba(self, X: Any) -> Any:
         """Return each class's probability, in the order of `classes_`."""
-        return self._apply(X, Output.PROBABILITIES)
+        return self._apply(X, Output.PROBABILITIES, "predict_proba")
 
-    def predict_log_proba(self, X: Any) -> Floats:
+    def predict_log_proba(self, X: Any) -> Any:
         """Return the logarithms of the probabilities, which stay finite where those reach 0."""
-        return self._apply(X, Output.LOG_PROBABILITIES)
+        return self._apply(X, Output.LOG_PROBABILITIES, "predict_log_proba")
 
-    def predict(self, X: Any) -> NDArray[Any]:
-        """Return the most probable label for each row."""
-        positions = most_probable(self.decision_function(X))
-        return self.classes_.take(positions)
+    def predict(self, X: Any) -> Any:
+        """Return the most probable label for each row. For a Dask X, the result is lazy too."""
+        scores = self._apply(X, Output.SCORES, "predict")
+        return scores if is_lazy(scores) else self.classes_.take(_most_probable(scores))
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Learn from one more chunk of rows. The chunks should be in random order.
+
+        `classes` lists all labels. The first call needs it unless its y has them all.
+        """
+        return self._partial_fit(X, y, sample_weight, classes)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return the accuracy on these rows."""
+        y, predicted, weights = in_memory(
+            y, self.predict(X) if is_lazy(X) else self._predict_labels(X), sample_weight
+        )
+        return accuracy_score(y, predicted, sample_weight=weights)
+
+    def _predict_labels(self, X: Any) -> Labels:
+        """`predict` for the metrics, which would otherwise have to encode the labels again."""
+        positions = _most_probable(self.decision_function(X))
+        return Labels(self.classes_, positions).without_absent()
 
     @staticmethod
     def _read_target(y: NDArray[Any]) -> Labels:
         labels = encode(y)
-        require_classes(labels)
+        if len(labels.classes) > 2:
+            require_classes(labels.classes, np.bincount(labels.positions))
         return labels
 
     def _read_task(self, target: Labels, weights: Floats | None) -> Task:
@@ -140,12 +163,8 @@ shuffle, early_stopping, n_iter_no_change, history, warm_start, random_state, n_
         weights = None if task.class_weights is None else task.class_weights[positions]
         return positions.astype(np.float64), weights
 
-    def _separates(self, features: Features, task: Task, raw: Floats) -> bool:
-        threads = thread_count(self.n_threads)
-        scores = _core.predict(features.matrix, raw[:, :-1], raw[:, -1], Output.SCORES, threads)
-        wrong = most_probable(scores) != task.target
-        wrong |= scores == 0 if scores.ndim == 1 else np.ptp(scores, axis=1) == 0
-        return not (wrong if task.weights is None else wrong * task.weights).any()
+    def _separates(self, training: Training, raw: Floats) -> bool:
+        return training.everywhere(partial(_makes_no_error, raw))
 
     def _fitted_attributes(
         self, raw: Floats, task: Task, settings: Settings, delta: float
@@ -158,6 +177,13 @@ shuffle, early_stopping, n_iter_no_change, history, warm_start, random_state, n_
         }
 
 
-def most_probable(scores: Floats) -> NDArray[np.integer]:
-    """The position of each row's class, from its scores."""
+def _makes_no_error(raw: Floats, rows: Arrays) -> bool:
+    matrix, target, weights = rows
+    scores = _core.predict(matrix, raw[:, :-1], raw[:, -1], Output.SCORES, 1)
+    wrong = _most_probable(scores) != target
+    wrong |= scores == 0 if scores.ndim == 1 else np.ptp(scores, axis=1) == 0
+    return not (wrong if weights is None else wrong * weights).any()
+
+
+def _most_probable(scores: Floats) -> NDArray[np.integer]:
     return (scores > 0).view(np.int8) if scores.ndim == 1 else np.asarray(scores.argmax(axis=1))

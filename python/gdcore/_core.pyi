@@ -4,11 +4,13 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from gdcore._dask.partitions import Partitions
 from gdcore._settings import Settings
 
 _Floats: TypeAlias = NDArray[np.float64]
 _Arrays: TypeAlias = tuple[Matrix, _Floats, _Floats | None]
-_Moments: TypeAlias = tuple[_Floats, _Floats]
+_Moments: TypeAlias = tuple[_Floats, _Floats, _Floats]
+_Result: TypeAlias = tuple[_Floats, int, int, _Floats, _Floats, float]
 _Positions: TypeAlias = NDArray[np.integer]
 
 instruction_sets: list[str]
@@ -37,7 +39,7 @@ class Matrix:
 
 def thread_limit() -> int: ...
 def fit(
-    training: _Arrays,
+    training: _Arrays | Partitions,
     settings: Settings,
     penalties: list[tuple[float, float]],
     moments: _Moments | None,
@@ -46,13 +48,26 @@ def fit(
     progress: Callable[[int, float], None] | None,
     threads: int,
     /,
-) -> list[tuple[_Floats, int, int, _Floats, _Floats, float]]: ...
+) -> list[_Result]: ...
+def advance(
+    chunk: _Arrays,
+    settings: Settings,
+    moments: _Moments,
+    start: _Floats,
+    stream: dict[str, Any],
+    threads: int,
+    /,
+) -> tuple[_Result, dict[str, Any]]: ...
+def answer_request(request: bytes, arrays: _Arrays, partition: int, threads: int, /) -> bytes: ...
+def merge_answers(request: bytes, answers: list[bytes], /) -> bytes: ...
 def wants_products(matrix: Matrix, settings: Settings, fits: int, /) -> bool: ...
 def predict(
     matrix: Matrix, coefficients: _Floats, intercepts: _Floats | float, output: int, threads: int, /
 ) -> _Floats: ...
 def require_finite(matrix: Matrix, threads: int, /) -> None: ...
-def moments(arrays: _Arrays, with_products: bool, threads: int, /) -> _Moments: ...
+def moments(
+    arrays: _Arrays, with_products: bool, for_stream: bool, threads: int, /
+) -> _Moments: ...
 def merge_moments(parts: Sequence[_Moments], /) -> _Moments: ...
 def rescale(
     matrix: Matrix,

@@ -37,5 +37,5 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
         if not hasattr(self, "_labels"):
             check_is_fitted(self, "_labels")
         features = as_features(X, threads)
-        require_same_columns(features, self.n_features_in_, self._labels, self)
+        require_same_columns(features, self.n_features_in_, self._labels, type(self).__name__)
         return features

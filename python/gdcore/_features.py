@@ -44,26 +44,38 @@ class Features(NamedTuple):
             matrix=self.matrix.view(rows), shape=shape, take_rows=lambda k: self.take_rows(rows[k])
         )
 
-    def describe(self, column: int) -> str:
-        """Name a column, or y for the position after the last."""
-        return "y" if column == self.shape[1] else _describe(column, self.labels, self.name)
-
-    def explain(self, error: UnusableColumnError) -> ValueError:
-        """Put the core's complaint about a column into the user's terms."""
-        column, reason = error.args
-        if reason == "not finite":
-            return not_finite(self.describe(column))
-        return ValueError(
-            f"{self.describe(column)} is too large or too small to compute with. Rescale it so "
-            "that its largest value is between 1e-100 and 1e100."
-        )
-
     def call(self, function: Callable[..., T], *arguments: Any) -> T:
         """Call the core on this X, and explain its complaints."""
         try:
             return function(*arguments)
         except UnusableColumnError as error:
-            raise self.explain(error) from None
+            raise explain(self, error, self.name) from None
+
+
+def explain(table: Tabular, error: UnusableColumnError, name: str = "X") -> ValueError:
+    """Put the core's complaint about a column into the user's terms."""
+    column, reason = error.args
+    what = "y" if column == table.shape[1] else describe(column, table.labels, name)
+    if reason == "not finite":
+        return not_finite(what)
+    return ValueError(
+        f"{what} is too large or too small to compute with. Rescale it so that its largest "
+        "value is between 1e-100 and 1e100."
+    )
+
+
+def is_lazy(values: Any) -> bool:
+    """Whether this is one of Dask's collections."""
+    return type(values).__module__.startswith("dask")
+
+
+def refuse_lazy(values: Any, name: str) -> None:
+    """Raise rather than gather what may not fit in memory."""
+    if is_lazy(values):
+        raise TypeError(
+            f"Only a model's fit, partial_fit, predictions and score take a Dask X. Here {name} "
+            "must be in memory, so call its compute(), or take a sample."
+        )
 
 
 def as_features(X: Any, threads: int, name: str = "X") -> Features:
@@ -74,6 +86,7 @@ def as_features(X: Any, threads: int, name: str = "X") -> Features:
         return X
     if sparse.issparse(X):
         return _from_sparse(X, threads, name)
+    refuse_lazy(X, name)
     if nw.dependencies.is_pandas_dataframe(X):
         return _from_pandas(X, name)
     if nw.dependencies.is_into_dataframe(X):
@@ -89,7 +102,7 @@ def as_features(X: Any, threads: int, name: str = "X") -> Features:
 
 
 def require_same_columns(
-    features: Tabular, n_columns: int, labels: Sequence[Hashable] | None, owner: object
+    features: Tabular, n_columns: int, labels: Sequence[Hashable] | None, owner: str
 ) -> None:
     """Raise unless `features` has the columns that `owner` was fitted on."""
     given = features.labels
@@ -115,7 +128,7 @@ def require_same_columns(
             )
     if features.shape[1] != n_columns:
         raise ValueError(
-            f"X has {features.shape[1]} features, but {type(owner).__name__} is expecting "
+            f"X has {features.shape[1]} features, but {owner} is expecting "
             f"{n_columns} features as input."
         )
 
@@ -128,7 +141,8 @@ def column_attributes(features: Tabular) -> dict[str, Any]:
     return attributes
 
 
-def _describe(column: int, labels: Sequence[Hashable] | None, name: str) -> str:
+def describe(column: int, labels: Sequence[Hashable] | None, name: str) -> str:
+    """Name a column."""
     return f"Column {column if labels is None else labels[column]!r} of {name}"
 
 
@@ -166,8 +180,8 @@ def _from_columns(
 ) -> Features:
     for j, column in enumerate(columns):
         if column.ndim != 1:
-            raise ValueError(f"{_describe(j, labels, name)} holds lists, not numbers.")
-        columns[j] = as_floats(column, _describe(j, labels, name))
+            raise ValueError(f"{describe(j, labels, name)} holds lists, not numbers.")
+        columns[j] = as_floats(column, describe(j, labels, name))
     dtype = np.result_type(*{column.dtype for column in columns})
     columns = [np.ascontiguousarray(column, dtype=dtype) for column in columns]
     return Features(

@@ -89,14 +89,50 @@ def _continuous(evidence: str, name: str) -> ValueError:
     )
 
 
-def require_classes(labels: Labels) -> None:
-    """Raise if the labels are amounts that happen to be whole numbers."""
-    classes, positions = labels
+def require_classes(classes: NDArray[Any], rows: NDArray[Any]) -> None:
+    """Raise if labels with these numbers of rows are amounts that happen to be whole numbers."""
     if len(classes) <= 20 or not isinstance(classes[0], Real):
         return
-    singles = np.mean(np.bincount(positions) == 1)
-    if 2 * len(classes) > len(positions) or (classes.dtype.kind == "f" and singles > 0.3):
-        raise _continuous(f"it has {len(classes)} values in {len(positions)} rows", "y")
+    if 2 * len(classes) > rows.sum() or (classes.dtype.kind == "f" and np.mean(rows == 1) > 0.3):
+        raise _continuous(f"it has {len(classes)} values in {rows.sum():.0f} rows", "y")
+
+
+class ClassCounts(NamedTuple):
+    """For each class: its rows, those of them that have weight, and their weight."""
+
+    classes: NDArray[Any]
+    rows: Floats
+    weighted_rows: Floats
+    weights: Floats
+
+    @classmethod
+    def of(cls, labels: Labels, weights: Floats | None) -> "ClassCounts":
+        """Count some rows."""
+        rows = np.bincount(labels.positions, minlength=len(labels.classes)).astype(float)
+        if weights is None:
+            return cls(labels.classes, rows, rows, rows)
+        return cls(
+            labels.classes,
+            rows,
+            *(
+                np.bincount(labels.positions, w, len(rows)).astype(float)
+                for w in (weights > 0, weights)
+            ),
+        )
+
+    @classmethod
+    def merged(cls, parts: list["ClassCounts"]) -> "ClassCounts":
+        """The counts of all the parts' rows, which need not have the same classes."""
+        classes, positions = encode(np.concatenate([part.classes for part in parts]))
+        sums = (
+            np.bincount(positions, np.concatenate([part[k] for part in parts])).astype(float)
+            for k in (1, 2, 3)
+        )
+        return cls(classes, *sums)
+
+    def effective_size(self, weights: Floats) -> float:
+        """The m of l2="auto", given each class's weight after class weighting."""
+        return float(max(weights.sum(), self.weighted_rows[weights > 0].sum()))
 
 
 def class_weights(class_weight: object, classes: NDArray[Any], totals: Floats) -> Floats:

@@ -1,28 +1,31 @@
 """What the estimators share: everything about fitting and predicting but the meaning of y."""
 
-import math
 import os
 from abc import ABC, abstractmethod
 from contextlib import nullcontext
+from copy import copy
 from enum import IntEnum
-from typing import Any, NamedTuple, Self
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
 
-from gdcore import _core, _saving
+from gdcore import _core, _saving, _streaming
 from gdcore._checks import check_flag
 from gdcore._config import thread_count
-from gdcore._errors import RunawayError
+from gdcore._dask.blockwise import answer_lazily, chunks_of
+from gdcore._dask.partitions import Partitions
+from gdcore._errors import RunawayError, UnusableColumnError
 from gdcore._estimator import Estimator, parameter_names
-from gdcore._features import Features, as_features, column_attributes, require_same_columns
+from gdcore._features import as_features, column_attributes, explain, is_lazy, require_same_columns
 from gdcore._feedback import TRANSLATIONS, divergence, judge, progress_bar
 from gdcore._moments import Moments
 from gdcore._numbers import Floats, as_array, as_finite, as_vector, as_weights
-from gdcore._settings import OUTCOMES, Objective, Settings, held_out_share, settings_of
+from gdcore._settings import OUTCOMES, Objective, Settings, held_out_share, settings_of, solver_of
+from gdcore._training import Arrays, InMemory, Task, Training
 
-Arrays = tuple[_core.Matrix, Floats, Floats | None]
 Result = tuple[Floats, int, int, Floats, Floats, float]
 
 
@@ -33,21 +36,6 @@ class Output(IntEnum):
     PROBABILITIES = 1
     LOG_PROBABILITIES = 2
     SCORES_BY_OUTPUT = 3
-
-
-class Task(NamedTuple):
-    """An estimator's reading of y."""
-
-    target: Floats
-    weights: Floats | None
-    classes: NDArray[Any] | None = None
-    class_weights: Floats | None = None
-    size: float = 0  # how many rows the classes' weights stand for
-
-    @property
-    def n_outputs(self) -> int:
-        """How many scores the model gives each row."""
-        return 1 if self.classes is None or len(self.classes) == 2 else len(self.classes)
 
 
 class LinearModel(Estimator, ABC):
@@ -74,6 +62,8 @@ class LinearModel(Estimator, ABC):
 
     coef_: Floats
     intercept_: Any
+    history_: dict[str, Floats]
+    _stream: dict[str, Any]
 
     @staticmethod
     @abstractmethod
@@ -98,7 +88,7 @@ class LinearModel(Estimator, ABC):
     ) -> dict[str, Any]:
         """Name the core's result, which has a row per output with the intercept last."""
 
-    def _separates(self, features: Features, task: Task, raw: Floats) -> bool:
+    def _separates(self, training: Training, raw: Floats) -> bool:
         """Return whether this unpenalized result shows that the objective has no minimum."""
         return False
 
@@ -130,6 +120,7 @@ class LinearModel(Estimator, ABC):
         Parameters
         ----------
         X : array, sparse matrix or DataFrame of shape (n_samples, n_features)
+            A memmap, or a Dask array or DataFrame, may be larger than memory.
         y : array of shape (n_samples,)
         sample_weight : array of shape (n_samples,), optional
             A weight of 2 counts a row twice, and 0 drops it.
@@ -139,95 +130,107 @@ class LinearModel(Estimator, ABC):
             Rows whose loss is kept in `history_["val_loss"]`, and that early stopping watches.
         """
         threads = thread_count(self.n_threads)
-        features = as_features(X, threads)
-        n_rows = features.shape[0]
-        target = self._read_target(as_vector(y, "y", n_rows))
-        task = self._read_task(target, as_weights(sample_weight, n_rows))
-        start = self._start(features, task, coef_init, intercept_init)
+        training: Training
+        if is_lazy(X):
+            if (solver := solver_of(self)) not in ("auto", "batch"):
+                raise ValueError(
+                    f"These settings mean solver={solver!r}, which takes rows one after another, "
+                    "so a Dask X needs partial_fit. Or use solver='auto' or 'batch'."
+                )
+            training = Partitions(self, X, y, sample_weight)
+        else:
+            features = as_features(X, threads)
+            target = self._read_target(as_vector(y, "y", features.shape[0]))
+            weights = as_weights(sample_weight, features.shape[0])
+            training = InMemory(features, self._read_task(target, weights))
+        start = self._start(training, coef_init, intercept_init)
         validation = None
         if X_val is not None or y_val is not None:
-            validation = self._given_validation(features, task, X_val, y_val, threads)
-        self._fit_task(features, task, self._settings(task), start, validation)
+            validation = self._given_validation(training, X_val, y_val, threads)
+        self._fit_rows(training, self._settings(training), start, validation)
         return self
-
-    def _fit_task(
-        self,
-        features: Features,
-        task: Task,
-        settings: Settings,
-        start: Floats | None = None,
-        validation: Arrays | None = None,
-    ) -> None:
-        training = task
-        if validation is None and settings.descent and settings.descent.patience:
-            training, validation = self._hold_out(features, task, settings.descent.seed)
-        (result,) = self._solve(features, training, [settings], None, start, validation)
-        self._adopt(result, features, task, settings)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fitted model as JSON, for `gdcore.load`. A failure leaves an old file whole."""
         _saving.save(self, path)
 
-    def _settings(self, task: Task) -> Settings:
-        return settings_of(self, self._objective(task), len(task.target))
+    def _partial_fit(self, X: Any, y: Any, sample_weight: Any, classes: Any = None) -> Self:
+        if not is_lazy(X):
+            self._replace_fit(_streaming.advance(self, X, y, sample_weight, classes))
+            return self
+        draft = copy(self)
+        for rows, target, *weights in chunks_of(X, y, sample_weight):
+            draft._partial_fit(rows, target, weights[0] if weights else None, classes)
+        self.__dict__ = draft.__dict__
+        return self
+
+    def _settings(self, training: Training) -> Settings:
+        return settings_of(self, self._objective(training.task), training.shape[0])
+
+    def _fit_rows(
+        self,
+        training: Training,
+        settings: Settings,
+        start: Floats | None = None,
+        validation: Arrays | None = None,
+    ) -> None:
+        fitted_on = training
+        if validation is None and settings.descent and settings.descent.patience:
+            share, threads = held_out_share(self.early_stopping), thread_count(self.n_threads)
+            fitted_on, validation = training.hold_out(share, settings.descent.seed, threads)
+        (result,) = self._solve(fitted_on, [settings], None, start, validation)
+        self._adopt(result, training, settings)
 
     def _solve(
         self,
-        features: Features,
-        task: Task,
+        training: Training,
         path: list[Settings],
         moments: Moments | None,
         start: Floats | None = None,
         validation: Arrays | None = None,
     ) -> list[Result]:
         """Run the core for settings that differ only in their penalties."""
-        training = (features.matrix, task.target, task.weights)
-        penalties = [(settings.l1, settings.l2) for settings in path]
+        rows, penalties = training.for_core, [(settings.l1, settings.l2) for settings in path]
         threads = thread_count(self.n_threads)
         try:
             with progress_bar(path[0]) if self.verbose else nullcontext() as progress:
-                return features.call(
-                    _core.fit,
-                    training,
-                    path[0],
-                    penalties,
-                    moments,
-                    start,
-                    validation,
-                    progress,
-                    threads,
+                return _core.fit(
+                    rows, path[0], penalties, moments, start, validation, progress, threads
                 )
+        except UnusableColumnError as error:
+            raise explain(training, error) from None
         except RunawayError as error:
             raise divergence(self.learning_rate, *error.args) from None
 
-    def _adopt(self, result: Result, features: Features, task: Task, settings: Settings) -> None:
+    def _adopt(self, result: Result, training: Training, settings: Settings) -> None:
         raw, outcome, epochs, losses, validation_losses, delta = result
-        raw = raw.reshape(-1, features.shape[1] + 1)
+        raw = raw.reshape(-1, training.shape[1] + 1)
         ending = OUTCOMES[outcome]
-        penalized = settings.l1 or settings.l2
-        if ending != "stopped early" and not penalized and self._separates(features, task, raw):
+        # The loss of separable classes tends to zero, so any other limit spares a pass.
+        ruled_out = ending == "stopped early" or (ending == "converged" and losses[-1] > 0.01)
+        if not (settings.l1 or settings.l2 or ruled_out) and self._separates(training, raw):
             ending = "separated"
-        fitted = self._fitted_attributes(raw, task, settings, delta) | column_attributes(features)
+        fitted = self._fitted_attributes(raw, training.task, settings, delta)
         fitted.update(
+            column_attributes(training),
             converged_=judge(ending, epochs, settings),
             n_iter_=epochs,
             history_={"loss": losses}
             | ({"val_loss": validation_losses} if len(validation_losses) else {}),
+            _stream={"prior_weight": training.weight},
         )
         self._replace_fit(fitted)
 
-    def _start(
-        self, features: Features, task: Task, coef_init: Any, intercept_init: Any
-    ) -> Floats | None:
+    def _start(self, training: Training, coef_init: Any, intercept_init: Any) -> Floats | None:
         resumes = check_flag("warm_start", self.warm_start) and hasattr(self, "coef_")
         if not resumes and coef_init is None and intercept_init is None:
             return None
         if resumes and coef_init is None:
-            require_same_columns(features, self.n_features_in_, self._labels, self)
+            require_same_columns(training, self.n_features_in_, self._labels, type(self).__name__)
             coef_init = self.coef_
         if resumes and intercept_init is None and self.fit_intercept:
             intercept_init = self.intercept_
-        start = np.zeros((task.n_outputs, features.shape[1] + 1))
+        start = np.zeros((training.task.n_outputs, training.shape[1] + 1))
         for name, given, part in (
             ("coef_init", coef_init, start[:, :-1]),
             ("intercept_init", intercept_init, start[:, -1]),
@@ -243,41 +246,20 @@ class LinearModel(Estimator, ABC):
             raise ValueError("intercept_init needs fit_intercept=True.")
         return start
 
-    def _given_validation(
-        self, features: Features, task: Task, X_val: Any, y_val: Any, threads: int
-    ) -> Arrays:
+    def _given_validation(self, training: Training, X_val: Any, y_val: Any, threads: int) -> Arrays:
         if X_val is None or y_val is None:
             raise ValueError("X_val and y_val must be given together.")
         held = as_features(X_val, threads, "X_val")
-        require_same_columns(held, features.shape[1], features.labels, self)
+        require_same_columns(held, training.shape[1], training.labels, type(self).__name__)
         held.call(_core.require_finite, held.matrix, threads)
-        return held.matrix, *self._read_validation(as_vector(y_val, "y_val", held.shape[0]), task)
-
-    def _hold_out(self, features: Features, task: Task, seed: int) -> tuple[Task, Arrays]:
-        """Copy out a share of the rows, and give them weight 0 in training so X needs no copy."""
-        weights = np.ones(features.shape[0]) if task.weights is None else task.weights.copy()
-        usable = np.random.default_rng(seed).permutation(np.flatnonzero(weights))
-        groups = (
-            [usable]
-            if task.classes is None
-            else [usable[task.target[usable] == k] for k in range(len(task.classes))]
+        return held.matrix, *self._read_validation(
+            as_vector(y_val, "y_val", held.shape[0]), training.task
         )
-        share = held_out_share(self.early_stopping)
-        # Every class gives its share, and keeps a row to train on.
-        held = np.sort(
-            np.concatenate([rows[1:][: math.ceil(share * len(rows))] for rows in groups])
-        )
-        if len(held) == 0:
-            raise ValueError(
-                "Early stopping needs rows to train on and rows to validate on, but there are "
-                f"only n_samples={len(usable)}. Pass X_val and y_val, or turn it off."
-            )
-        matrix = as_features(features.take_rows(held), thread_count(self.n_threads)).matrix
-        validation = (matrix, task.target[held], weights[held])
-        weights[held] = 0
-        return task._replace(weights=weights), validation
 
-    def _apply(self, X: Any, output: Output) -> Floats:
+    def _apply(self, X: Any, output: Output, method: str) -> Any:
+        if type(X) is not np.ndarray and is_lazy(X):
+            check_is_fitted(self, "coef_")
+            return answer_lazily(self, method, X)
         threads = thread_count(self.n_threads)
         features = self._known_features(X, threads)
         return features.call(

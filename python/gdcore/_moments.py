@@ -16,6 +16,7 @@ class Moments(NamedTuple):
 
     statistics: Floats  # a column for each of X, and then one for y
     products: Floats  # the upper triangle for [X, 1, y] around the means; may be empty
+    exact_products: Floats  # around zero, each as the sum of two floats; only in a stream
 
 
 def measure(
@@ -25,10 +26,11 @@ def measure(
     threads: int,
     *,
     products: bool = False,
+    for_stream: bool = False,
 ) -> Moments:
     """Read X once, or twice for the products of a sparse X."""
     arrays = (features.matrix, target, weights)
-    return Moments(*features.call(_core.moments, arrays, products, threads))
+    return Moments(*features.call(_core.moments, arrays, products, for_stream, threads))
 
 
 def merge(parts: Sequence[Moments]) -> Moments:

@@ -102,8 +102,13 @@ def as_finite(array: NDArray[Any], name: str) -> Floats:
     return floats
 
 
-def as_weights(sample_weight: Any, n_rows: int, rows_of: str = "X") -> Floats | None:
-    """Return one finite, non-negative weight per row, or None if there are none."""
+def as_weights(
+    sample_weight: Any, n_rows: int, rows_of: str = "X", *, whole: bool = True
+) -> Floats | None:
+    """Return one finite, non-negative weight per row, or None if there are none.
+
+    Unless these are the `whole` of the rows, all may be zero.
+    """
     if sample_weight is None:
         return None
     if np.isscalar(sample_weight):
@@ -115,9 +120,9 @@ def as_weights(sample_weight: Any, n_rows: int, rows_of: str = "X") -> Floats | 
             "A weight counts repeats of a row, so it must be at least 0."
         )
     largest = weights.max()
-    if largest == 0:
+    if largest == 0 and whole:
         raise ValueError("Every weight in sample_weight is zero, so no row counts.")
-    if not 1e-100 < largest < 1e100:
+    if largest and not 1e-100 < largest < 1e100:
         raise ValueError(
             f"sample_weight reaches {largest:g}; rescale it to between 1e-100 and 1e100."
         )

@@ -9,10 +9,11 @@ import numpy as np
 from gdcore import _core
 from gdcore._config import thread_count
 from gdcore._features import Features
-from gdcore._linear_model import LinearModel, Output, Task
+from gdcore._linear_model import LinearModel, Output
 from gdcore._moments import Moments
 from gdcore._numbers import Floats
 from gdcore._settings import Settings
+from gdcore._training import InMemory, Task
 
 # Predictions are made for as many models at a time as keep them in the cache.
 _PREDICTED_AT_ONCE = 2**19
@@ -30,24 +31,24 @@ def fit_together(
     Models that differ only in `l1` and `l2` are fitted from the strongest penalty to the weakest,
     each from the one before. `moments_for` may know the rows' moments under a task's weights.
     """
-    tasks: dict[int, Task] = {}
+    trainings: dict[int, InMemory] = {}
     paths: dict[Any, dict[int, Settings]] = defaultdict(dict)
     for k, model in enumerate(models):
         weighting = id(getattr(model, "class_weight", None))
-        if weighting not in tasks:
-            tasks[weighting] = model._read_task(target, weights)
-        settings = model._settings(tasks[weighting])
+        if weighting not in trainings:
+            trainings[weighting] = InMemory(features, model._read_task(target, weights))
+        settings = model._settings(trainings[weighting])
         paths[weighting, k if settings.descent else settings._replace(l1=0, l2=0)][k] = settings
 
     for (weighting, _), members in paths.items():
         order = sorted(members, key=lambda k: (members[k].l1, members[k].l2), reverse=True)
-        path, first, task = [members[k] for k in order], models[order[0]], tasks[weighting]
+        path, first, training = [members[k] for k in order], models[order[0]], trainings[weighting]
         if path[0].descent:
-            first._fit_task(features, task, path[0])
+            first._fit_rows(training, path[0])
         else:
-            results = first._solve(features, task, path, moments_for(task))
+            results = first._solve(training, path, moments_for(training.task))
             for k, result in zip(order, results, strict=True):
-                models[k]._adopt(result, features, task, members[k])
+                models[k]._adopt(result, training, members[k])
         yield order
 
 
@@ -56,7 +57,7 @@ def wants_products(models: Sequence[LinearModel], features: Features, fits: int)
     squared = [model for model in models if getattr(model, "loss", None) == "mse"]
     if not squared:
         return False
-    settings = squared[0]._settings(Task(np.empty(features.shape[0]), None))
+    settings = squared[0]._settings(InMemory(features, Task(np.empty(0), None)))
     share = fits * len(squared) // len(models)
     return not settings.descent and _core.wants_products(features.matrix, settings, max(share, 1))
 

@@ -1,6 +1,6 @@
 """The regression estimator."""
 
-from typing import Any
+from typing import Any, Self
 
 from numpy.typing import NDArray
 from sklearn.base import RegressorMixin
@@ -12,9 +12,12 @@ from gdcore._checks import (
     check_share,
     unless_auto,
 )
-from gdcore._linear_model import LinearModel, Output, Task
+from gdcore._dask.blockwise import in_memory
+from gdcore._linear_model import LinearModel, Output
 from gdcore._numbers import Floats, as_finite
 from gdcore._settings import DEFAULT_BATCH_SIZE, Objective, Settings
+from gdcore._training import Task
+from gdcore.metrics import r2_score
 
 LOSSES = ("mse", "mae", "huber", "quantile")
 
@@ -122,9 +125,22 @@ class LinearRegression(RegressorMixin, LinearModel):  # type: ignore[misc]
     ) -> None:
         self._keep_parameters(locals())
 
-    def predict(self, X: Any) -> Floats:
-        """Return x·w + b for each row of X, in float64."""
-        return self._apply(X, Output.SCORES)
+    def predict(self, X: Any) -> Any:
+        """Return x·w + b for each row of X, in float64. For a Dask X, the result is lazy too."""
+        return self._apply(X, Output.SCORES, "predict")
+
+    def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn from one more chunk of rows.
+
+        Under the default loss and solver, with up to 1,024 columns, the model is exactly the fit
+        of all rows so far, in any order. Otherwise the chunks should be in random order.
+        """
+        return self._partial_fit(X, y, sample_weight)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Return R² on these rows."""
+        y, predicted, weights = in_memory(y, self.predict(X), sample_weight)
+        return float(r2_score(y, predicted, sample_weight=weights))
 
     @staticmethod
     def _read_target(y: NDArray[Any]) -> Floats:

@@ -28,7 +28,7 @@ _ESTIMATORS = ("LinearRegression", "LogisticRegression")
 _REQUIRED = {
     name: f"{name}_"
     for name in ("coef", "intercept", "converged", "n_iter", "history", "n_features_in")
-} | {"columns": "_labels"}
+} | {"columns": "_labels", "stream": "_stream"}
 _ATTRIBUTES = _REQUIRED | {
     name: f"{name}_" for name in ("classes", "l2", "delta", "feature_names_in")
 }

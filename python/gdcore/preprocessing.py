@@ -16,7 +16,7 @@ from gdcore._checks import check_flag, reject
 from gdcore._config import thread_count
 from gdcore._errors import NotFiniteError
 from gdcore._estimator import Estimator
-from gdcore._features import Features, as_features, column_attributes
+from gdcore._features import Features, as_features, column_attributes, describe
 from gdcore._moments import HIGH, LOW, MEAN, VARIANCE, WEIGHT, Moments, measure, merge
 from gdcore._numbers import Floats, as_weights
 
@@ -245,8 +245,8 @@ class MinMaxScaler(_Scaler):
 def _refuse_infinity(features: Features, infinite: Any) -> None:
     if infinite.any():
         raise ValueError(
-            f"{features.describe(int(infinite.argmax()))} contains infinity. Drop those rows, or "
-            "mark the values as missing with NaN."
+            f"{describe(int(infinite.argmax()), features.labels, 'X')} contains infinity. Drop "
+            "those rows, or mark the values as missing with NaN."
         )
 
 

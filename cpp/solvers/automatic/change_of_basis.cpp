@@ -191,7 +191,10 @@ Solution solve_on_independent_columns(const Problem& problem, Vector theta, bool
         }
       },
       equations);
-  return solve_tall(reduced, std::move(theta), warm, goal, driver);
+  Solution solution = solve_tall(reduced, std::move(theta), warm, goal, driver);
+  // Unwhitened, Newton cannot see a direction in which the columns all but cancel.
+  if (extended != nullptr && extended->factor.least_pivot() < 1e-11) solution.converged = false;
+  return solution;
 }
 
 }  // namespace gdcore

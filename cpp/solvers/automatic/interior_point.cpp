@@ -252,7 +252,7 @@ class InteriorPoint {
 }  // namespace
 
 KinkedSolution solve_interior_point(const Problem& problem, const Table& table,
-                                    const Vector& linear, Vector theta,
+                                    const Vector& linear, double other_loss, Vector theta,
                                     const std::function<double(double)>& wanted,
                                     const std::function<double(double)>& required, Driver& driver) {
   InteriorPoint method(problem, table, linear, std::move(theta));
@@ -274,7 +274,7 @@ KinkedSolution solve_interior_point(const Problem& problem, const Table& table,
     // An imbalance costs itself times the distance that is left, which shrinks along with it.
     if (gap <= 1e3 * required(objective)) {
       const double imbalance = method.imbalance();
-      gap += imbalance * std::min(1e6 * imbalance, 1.0) * objective;
+      gap += imbalance * std::min(1e6 * imbalance, 1.0) * (objective + other_loss);
     }
     if (!std::isfinite(gap) || loss > 1e8 * first_objective) break;  // unbounded, for lack of rows
     if (gap <= required(objective) ? gap < best_gap : !best.converged) {
@@ -300,7 +300,7 @@ KinkedSolution solve_interior_point(const Problem& problem, Vector theta, const 
   const double aim = std::max(problem.penalty.has_l1 ? std::min(goal.aim, 1e-11) : goal.aim, 1e-14);
   const auto solve_on = [&](const Table& used) {
     return solve_interior_point(
-        problem, used, Vector(problem.size()), std::move(theta),
+        problem, used, Vector(problem.size()), 0, std::move(theta),
         [&](double objective) { return goal.baseline.allowance(aim, objective); },
         [&](double objective) { return goal.required(objective); }, driver);
   };

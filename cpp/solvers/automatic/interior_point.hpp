@@ -12,10 +12,11 @@ struct KinkedSolution : Solution {
   Vector pull;  // each row's weighted derivative at the optimum, which its residual may not tell
 };
 
-// Minimizes the problem with only the table's rows in its loss, plus linear·θ for all others.
+// Minimizes the problem with only the table's rows in its loss, plus linear·θ for all others,
+// whose loss is about `other_loss`.
 // Stops within `wanted` of the optimum if it can, and has converged within `required`.
 KinkedSolution solve_interior_point(const Problem& problem, const Table& table,
-                                    const Vector& linear, Vector theta,
+                                    const Vector& linear, double other_loss, Vector theta,
                                     const std::function<double(double)>& wanted,
                                     const std::function<double(double)>& required, Driver& driver);
 

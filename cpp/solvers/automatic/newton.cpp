@@ -44,14 +44,13 @@ Point Newton::evaluate(const Loss& loss, Vector theta, bool with_hessian) {
   Evaluation evaluation = problem_.data->evaluate(loss, problem_.centering, theta, Want::gradient,
                                                   with_hessian ? &plan_ : nullptr);
   pending_ = std::move(evaluation.hessian);
+  pending_.matrix.scale(1 / shape.weight);
   if (with_hessian) hessian_caution_ = plan_.caution;
   return problem_.point_from(std::move(theta), std::move(evaluation));
 }
 
 void Newton::adopt_hessian() {
   Symmetric& hessian = pending_.matrix;
-  if (driver_.trail() != nullptr) adopted_ = hessian;
-  hessian.scale(1 / problem_.data->shape().weight);
   for (Index k = 0, first = 0; k < problem_.outputs(); ++k, first += problem_.width()) {
     double score = 0;
     for (Index j = 0; j < problem_.width(); ++j) {
@@ -59,6 +58,8 @@ void Newton::adopt_hessian() {
     }
     mean_scores_[k] = std::max(score, mean_scores_[k] / 100);
   }
+  if (problem_.past != nullptr) hessian += problem_.past->hessian;
+  if (driver_.trail() != nullptr) adopted_ = hessian;
   const double floor = 1e-13 * mean_curvature();
   for (Index j = 0; j < problem_.size(); ++j) {
     hessian[j][j] += 2 * problem_.penalty.l2[j] + floor * spread_[j];
@@ -164,8 +165,16 @@ bool Newton::on_trail(const Loss& loss) const {
 }
 
 void Newton::resume(Expansion expansion) {
-  pending_ = std::move(expansion.evaluation.hessian);
-  point_ = problem_.point_from(std::move(expansion.theta), std::move(expansion.evaluation));
+  Quadratic& loss = expansion.loss;
+  pending_.matrix = std::move(loss.hessian);
+  problem_.penalty.add_l2_gradient(loss.theta, loss.gradient);
+  const double objective = loss.value + problem_.penalty.value(loss.theta);
+  point_ = {.theta = std::move(loss.theta),
+            .gradient = std::move(loss.gradient),
+            .loss = loss.value,
+            .objective = objective,
+            .smooth = objective,
+            .slack = 0};
   driver_.end_epoch(problem_, point_.theta, point_.loss);
   adopt_hessian();
   hessian_epoch_ -= std::max<Index>(expansion.hessian_age, 1);
@@ -174,17 +183,14 @@ void Newton::resume(Expansion expansion) {
 }
 
 void Newton::leave_expansion() {
-  const double weight = problem_.data->shape().weight;
   Vector gradient = point_.gradient;
   problem_.penalty.add_l2_gradient(point_.theta, gradient, -1);
-  for (double& value : gradient) value *= weight;
-  driver_.trail()->expansion = {
-      .theta = point_.theta,
-      .evaluation = {.sums = {.loss = weight * point_.loss, .surrogate = weight * point_.loss},
-                     .gradient = std::move(gradient),
-                     .hessian = {.matrix = std::move(adopted_)}},
-      .hessian_age = driver_.epochs() - hessian_epoch_,
-      .caution = hessian_caution_};
+  driver_.trail()->expansion = {.loss = {.theta = point_.theta,
+                                         .value = point_.loss,
+                                         .gradient = std::move(gradient),
+                                         .hessian = std::move(adopted_)},
+                                .hessian_age = driver_.epochs() - hessian_epoch_,
+                                .caution = hessian_caution_};
 }
 
 bool Newton::minimize(const Loss& loss, Vector theta, const Target& target) {
@@ -196,7 +202,7 @@ bool Newton::minimize(const Loss& loss, Vector theta, const Target& target) {
     last_gap_ = std::numeric_limits<double>::infinity();
   }
   const bool reached = iterate(loss, target);
-  if (reached && on_trail(loss)) leave_expansion();
+  if (on_trail(loss)) leave_expansion();
   return reached;
 }
 

@@ -60,7 +60,7 @@ class Newton {
   double sample_rows_;
   Vector mean_scores_;  // of the sampler's rows for each output, as of the last Hessian
   Hessian pending_;
-  Symmetric adopted_;  // as it came from the pass; kept only on a trail
+  Symmetric adopted_;  // without the penalty; kept only on a trail
   std::optional<QuadraticModel> model_;
   Index hessian_epoch_ = 0;
   double hessian_caution_ = 0;

@@ -81,17 +81,19 @@ NormalEquationsOf<DoubleDouble> factor_extended(const Problem& problem, Indices 
         std::max(column.high - column.mean, column.mean - column.low) <= std::abs(column.mean) / 2;
     return close ? column.mean : 0;
   };
-  Vector shift(columns + 2);
-  Buffer<DoubleDouble> remaining(columns + 2);
-  for (Index j = 0; j < columns; ++j) {
-    shift[j] = exact_shift(problem.moments->columns[j]);
-    remaining[j] = DoubleDouble(problem.centering.center[j], -shift[j]);
+  const Moments& moments = *problem.moments;
+  Vector& shift = moments.exact_shift;
+  if (moments.exact_products.size() == 0) {
+    std::ranges::transform(moments.columns, std::back_inserter(shift), exact_shift);
+    append(shift, {0, exact_shift(moments.target)});
+    moments.exact_products = problem.data->exact_cross_products(shift);
   }
-  shift.back() = exact_shift(problem.moments->target);
-  remaining.back() = DoubleDouble(problem.centering.target, -shift.back());
-  SymmetricOf<DoubleDouble>& kept = problem.moments->exact_products;
-  if (kept.size() == 0) kept = problem.data->exact_cross_products(shift);
-  SymmetricOf<DoubleDouble> products = kept;
+  Vector center = problem.centering.center;
+  append(center, {0, problem.centering.target});
+  Buffer<DoubleDouble> remaining(columns + 2);
+  for (Index j = 0; j < columns + 2; ++j)
+    remaining[j] = DoubleDouble(center[j], shift.empty() ? 0 : -shift[j]);
+  SymmetricOf<DoubleDouble> products = moments.exact_products;
   products.shift_columns(remaining, columns);
   average_and_penalize(problem, products);
   CholeskyOf<DoubleDouble> factor(
@@ -119,13 +121,16 @@ Symmetric mean_products(const Problem& problem) {
 NormalEquations factor_normal_equations(const Problem& problem, double most_condition) {
   const Vector noise = noise_shares(problem);
   Indices order = factor_order(problem, noise);
-  if (most_condition > 1) {
+  const bool rows_at_hand = problem.moments->rows_at_hand;
+  const bool can_extend = rows_at_hand || problem.moments->exact_products.size() > 0;
+  if (most_condition > 1 || !can_extend) {
     Symmetric products = mean_products(problem);
     Cholesky factor(
         products, order, 0, [&](Index j) { return std::max(noise[j], 1e-11); },
         problem.data->context());
-    if (condition_number(products, factor) <= most_condition &&
-        (factor.full_rank() || dependence_is_real(problem, products, factor, noise))) {
+    if (!can_extend || (condition_number(products, factor) <= most_condition &&
+                        (factor.full_rank() ||
+                         (rows_at_hand && dependence_is_real(problem, products, factor, noise))))) {
       return NormalEquationsOf<double>{std::move(products), std::move(factor)};
     }
   }

@@ -15,7 +15,8 @@ Index few_rows(const Problem& problem) {
   const Shape& shape = problem.data->shape();
   const auto affordable =
       static_cast<Index>(problem.pass_cost() / (4 * (shape.gram_row_cost + 250)));
-  return std::max({24 * problem.width(), affordable, Index{800}});
+  return std::max(
+      {24 * problem.width(), std::min(affordable, shape.most_rows_gathered() / 8), Index{800}});
 }
 
 struct Start {
@@ -25,8 +26,9 @@ struct Start {
 };
 
 Start start_from_sample(const Problem& problem, Vector theta, const Goal& goal) {
-  const Index count =
-      std::min(Newton::sample_size(problem.data->shape()), problem.data->shape().rows / 8);
+  const Shape& shape = problem.data->shape();
+  const Index count = std::min({Newton::sample_size(shape), shape.rows / 8,
+                                std::max(shape.most_rows_gathered() / 8, 8 * problem.width())});
   const auto sample =
       problem.data->sample_rows(count, *problem.loss, problem.centering, problem.intercepts(theta));
   Problem smaller = problem;
@@ -87,9 +89,10 @@ Solution solve_kinked(const Problem& problem, Start start, bool warm, const Goal
                         .most_steps = 40};
   double last_slack = std::numeric_limits<double>::infinity();
   // The interior point method on all rows is the sure way, so this gets about as long as that.
-  const double patience = problem.data->local() == nullptr
+  const bool local = problem.data->local() != nullptr;
+  const double patience = !local && shape.rows > shape.most_rows_gathered()
                               ? HUGE_VAL
-                              : static_cast<double>(driver.epochs()) + 20 +
+                              : static_cast<double>(driver.epochs()) + (local ? 20 : 60) +
                                     3 * (shape.gram_row_cost + 250) / shape.row_cost;
   while (driver.running() && static_cast<double>(driver.epochs()) < patience) {
     target.final = !smoothing.active() || last_slack <= 30 * goal.required(start.mean_loss);
@@ -104,7 +107,8 @@ Solution solve_kinked(const Problem& problem, Start start, bool warm, const Goal
     const bool small_slack = target.final && point.slack <= goal.wanted(point.objective) / 2;
     if (small_slack && !problem.penalty.has_l1) return {.theta = point.theta, .converged = true};
     if ((in_zone <= 2 * zone_share || small_slack) && smoothing.softness() > 8 * kink.softness) {
-      const Index most_rows = std::max(8 * few_rows(problem), shape.rows / 8);
+      const Index most_rows =
+          std::max(8 * few_rows(problem), std::min(shape.rows / 8, shape.most_rows_gathered()));
       if (auto exact =
               solve_near_kink(problem, smoothing.loss(), newton, most_rows, goal, driver)) {
         return {.theta = std::move(*exact), .converged = true};
@@ -116,7 +120,7 @@ Solution solve_kinked(const Problem& problem, Start start, bool warm, const Goal
     }
     smoothing.narrow(point.loss, std::clamp(in_zone / zone_share, 3.0, 6.0));
   }
-  if (!driver.running() || problem.data->local() == nullptr) {
+  if (!driver.running() || !local) {
     return {.theta = std::move(theta), .converged = false};
   }
   return solve_interior_point(problem, std::move(theta), goal, driver);

@@ -1,5 +1,4 @@
 #include "solvers/automatic/interior_point.hpp"
-#include "solvers/automatic/matrix_free.hpp"
 #include "solvers/automatic/reductions.hpp"
 
 namespace gdcore {
@@ -52,6 +51,11 @@ Indices most_urgent(const Vector& urgency, Index count) {
   return columns;
 }
 
+// X may be a file larger than memory.
+bool is_large_copy(const Shape& shape, const Indices& columns) {
+  return !shape.sparse && shape.rows * std::ssize(columns) > 4 * most_gathered;
+}
+
 }  // namespace
 
 Solution solve_on_working_sets(const Problem& problem, Vector theta, bool warm, const Goal& goal,
@@ -81,10 +85,11 @@ Solution solve_on_working_sets(const Problem& problem, Vector theta, bool warm, 
     }
     const Index added = std::min(std::max<Index>(kept, 100), 2 * waiting + kept / 8 + 20);
     columns = most_urgent(urgency, kept + added);
-    if (sharp && std::ssize(columns) >= problem.spec.most_dense) {
-      return solve_matrix_free(problem, std::move(theta), goal, driver);
-    }
-    const auto table = problem.data->take_columns(columns);
+    const bool too_many = sharp ? std::ssize(columns) >= problem.spec.most_dense
+                                : is_large_copy(problem.data->shape(), columns);
+    const auto table = too_many ? nullptr : problem.data->take_columns(columns);
+    if (!table)
+      return solve_on_all_columns(problem, std::move(theta), warm || round > 0, goal, driver);
     const Problem smaller = restricted(problem, *table, columns);
     const Indices coordinates = coordinates_of(problem, columns);
     Vector start(smaller.size());

@@ -9,7 +9,7 @@ class BlockStepper final : public Stepper {
       : plan_(plan),
         view_(matrix, plan.problem.centering),
         block_rows_(matrix.block_rows()),
-        row_share_(1 / static_cast<double>(matrix.rows())),
+        row_share_(plan.recall / static_cast<double>(matrix.rows())),
         offsets_(plan.problem.outputs()),
         gradient_(plan.problem.size()),
         mean_gradient_(plan.variance_reduced ? gradient_.size() : 0),

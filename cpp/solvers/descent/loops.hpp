@@ -1,4 +1,5 @@
 // The descent loops. Each starts from θ, runs until the driver stops, and returns its result.
+// Only whole batches can do without having the rows in this process.
 #pragma once
 
 #include <stdexcept>
@@ -6,12 +7,12 @@
 #include "passes/table.hpp"
 #include "solvers/descent/options.hpp"
 #include "solvers/descent/referee.hpp"
+#include "solvers/descent/step_rule.hpp"
 
 namespace gdcore {
 
 struct Descent {
   Problem& problem;
-  const Table& table;
   const DescentOptions& options;
   Driver& driver;
   Referee& referee;
@@ -23,6 +24,9 @@ struct Divergence : std::runtime_error {
   Index epoch;
   double stable_rate;
 };
+
+// A rate at which no step of this plan can overshoot, on a loss of this curvature.
+double stable_rate(const StepPlan& plan, double curvature);
 
 // Plain steps at the user's rate, or for whole batches at a safe one. Throws Divergence.
 Vector descend_textbook(const Descent& descent, Vector theta);

@@ -6,7 +6,7 @@
 namespace gdcore {
 
 Vector descend_preconditioned(const Descent& descent, Vector theta) {
-  const auto& [problem, table, options, driver, referee] = descent;
+  const auto& [problem, options, driver, referee] = descent;
   const bool sharp = problem.loss->sharp();
   Lbfgs lbfgs(problem, driver);
   auto loss_in_use = problem.loss;

@@ -13,7 +13,7 @@ class RowStepper final : public Stepper {
         columns_(plan.problem.columns()),
         row_bytes_(columns_ * Index{sizeof(*storage.values)}),
         lookahead_(std::clamp<Index>(ceil_div(6144, row_bytes_), 1, 32)),
-        row_share_(1 / static_cast<double>(plan.problem.data->shape().rows)),
+        row_share_(plan.recall / static_cast<double>(plan.problem.data->shape().rows)),
         center_(plan.problem.centering.center),
         coefficients_(round_up(columns_, simd::lanes)),
         last_row_(coefficients_),

@@ -14,6 +14,9 @@ struct StepPlan {
   // Steps follow changes in each row's remembered derivative, plus the mean of all of those, and
   // the L2 penalty is applied implicitly. The rate is then per row rather than per batch.
   bool variance_reduced;
+  // How much of that mean to follow. None leaves plain implicit steps, for rows that come only
+  // once.
+  double recall = 1;
 
   [[nodiscard]] double batch_rate(double rate, Index rows) const {
     return variance_reduced ? rate * static_cast<double>(rows) : rate;

@@ -16,7 +16,7 @@ class SupportStepper final : public Stepper {
         problem_(plan.problem),
         storage_(storage),
         width_(problem_.width()),
-        row_share_(1 / static_cast<double>(problem_.data->shape().rows)),
+        row_share_(plan.recall / static_cast<double>(problem_.data->shape().rows)),
         rows_per_visit_(width_),
         entries_(problem_.size()),
         extras_(problem_.size()) {
@@ -25,7 +25,9 @@ class SupportStepper final : public Stepper {
                 [&](auto j, double /*x*/) { ++rows_per_visit_[j]; });
     for (Index j = 0; j + 1 < width_; ++j) {
       const bool centered = centering.center[j] != 0;
-      rows_per_visit_[j] = centered ? 0 : 1 / (row_share_ * std::max(rows_per_visit_[j], 1.0));
+      rows_per_visit_[j] = centered ? 0
+                                    : static_cast<double>(problem_.data->shape().rows) /
+                                          std::max(rows_per_visit_[j], 1.0);
       if (centered) everywhere_.push_back({.column = j, .value = -centering.rest[j]});
     }
     everywhere_.push_back({.column = width_ - 1, .value = 1});

@@ -3,24 +3,27 @@
 #include "solvers/descent/sweep.hpp"
 
 namespace gdcore {
-namespace {
 
-// A rate at which no step of this plan can overshoot.
-double stable_rate(const Descent& descent, const StepPlan& plan) {
-  const Problem& problem = descent.problem;
+double stable_rate(const StepPlan& plan, double curvature) {
+  const Problem& problem = plan.problem;
   double exposure = 0;
-  if (plan.batch_size == descent.table.shape().rows) {
-    exposure = 1.1 * top_eigenvalue(problem, descent.table, plan.metric, 12);
+  if (plan.batch_size == problem.data->shape().rows) {
+    exposure = 1.1 * top_eigenvalue(problem, *problem.data, plan.metric, 12);
   } else {
-    exposure = std::ranges::max(weighted_norms(problem, descent.table, plan.metric));
+    exposure = std::ranges::max(weighted_norms(problem, *problem.data->local(), plan.metric));
     exposure /= 1 - plan.momentum;
   }
   double shrink = 0;
   for (Index j = 0; j < problem.size(); ++j) {
     shrink = std::max(shrink, 2 * plan.metric[j] * problem.penalty.l2[j]);
   }
-  const double curvature = problem.loss->typical_curvature(descent.referee.baseline().objective);
   return 1 / std::max(curvature * exposure + shrink, 1e-300);
+}
+
+namespace {
+
+double first_curvature(const Descent& descent) {
+  return descent.problem.loss->typical_curvature(descent.referee.baseline().objective);
 }
 
 class DivergenceGuard {
@@ -28,13 +31,13 @@ class DivergenceGuard {
   DivergenceGuard(const Descent& descent, const StepPlan& plan, const Vector& start)
       : descent_(descent),
         plan_(plan),
-        monotone_(plan.batch_size == descent.table.shape().rows && plan.momentum == 0 &&
+        monotone_(plan.batch_size == descent.problem.data->shape().rows && plan.momentum == 0 &&
                   descent.problem.least_squares()),
         previous_(start) {
     const Problem& problem = descent.problem;
-    const Evaluation zero = descent.table.evaluate_constant(*problem.loss, problem.centering,
+    const Evaluation zero = problem.data->evaluate_constant(*problem.loss, problem.centering,
                                                             Vector(problem.outputs()));
-    start_objective_ = zero.sums.loss / descent.table.shape().weight;
+    start_objective_ = zero.sums.loss / problem.data->shape().weight;
     if (std::ranges::any_of(start, [](double value) { return value != 0; })) {
       start_objective_ = std::max(start_objective_, problem.evaluate(start, Want::value).objective);
     }
@@ -70,8 +73,8 @@ class DivergenceGuard {
   }
 
   [[noreturn]] void fail() const {
-    require_finite(descent_.table.matrix(), descent_.table.context());
-    throw Divergence(descent_.driver.epochs(), stable_rate(descent_, plan_));
+    compute_moments(*descent_.problem.data);  // throws if a column is to blame
+    throw Divergence(descent_.driver.epochs(), stable_rate(plan_, first_curvature(descent_)));
   }
 
   const Descent& descent_;
@@ -94,7 +97,7 @@ Referee::Progress progress_of(const Descent& descent, bool whole_batch) {
 // Without a rate from the user, the L2 penalty counts toward a coordinate's scale.
 Vector automatic_metric(const Descent& descent) {
   const Problem& problem = descent.problem;
-  const double curvature = problem.loss->typical_curvature(descent.referee.baseline().objective);
+  const double curvature = first_curvature(descent);
   Vector metric = problem.spread();
   for (Index j = 0; j < problem.size(); ++j) {
     if (metric[j] > 0) metric[j] = 1 / (metric[j] + 2 * problem.penalty.l2[j] / curvature);
@@ -105,20 +108,21 @@ Vector automatic_metric(const Descent& descent) {
 }  // namespace
 
 Vector descend_textbook(const Descent& descent, Vector theta) {
-  const auto& [problem, table, options, driver, referee] = descent;
+  const auto& [problem, options, driver, referee] = descent;
   const StepPlan plan{.problem = problem,
                       .metric = options.learning_rate ? problem.metric : automatic_metric(descent),
                       .batch_size = options.batch_size,
                       .momentum = options.momentum.value_or(0),
                       .variance_reduced = false};
   const double first_rate =
-      options.learning_rate ? *options.learning_rate : stable_rate(descent, plan);
+      options.learning_rate ? *options.learning_rate : stable_rate(plan, first_curvature(descent));
   const bool free_to_adapt = !options.learning_rate && options.schedule == Schedule::automatic;
   RateSchedule schedule(free_to_adapt && problem.loss->kink() ? Schedule::adaptive
                                                               : options.schedule);
   DivergenceGuard guard(descent, plan, theta);
   std::optional<Sweep> sweep;
-  if (plan.batch_size < table.shape().rows) sweep.emplace(plan, table, options, nullptr);
+  if (plan.batch_size < problem.data->shape().rows)
+    sweep.emplace(plan, *problem.data->local(), options, nullptr);
   Vector last_move(plan.momentum > 0 && !sweep ? theta.size() : 0);
   // A pass at the new θ judges this epoch, and for whole batches also drives the next.
   std::optional<Point> point;

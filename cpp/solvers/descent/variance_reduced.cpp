@@ -12,27 +12,11 @@
 namespace gdcore {
 namespace {
 
-// The other rows of a batch move a prediction too: on average if they are drawn at random, and at
-// worst as much as the row itself.
-Vector row_exposure(const Descent& descent, const StepPlan& plan) {
-  Vector exposure = weighted_norms(descent.problem, descent.table, plan.metric);
-  const auto others = static_cast<double>(plan.batch_size - 1);
-  if (others == 0) return exposure;
-  double typical =
-      simd::sum(exposure.data(), std::ssize(exposure)) / static_cast<double>(exposure.size());
-  if (descent.options.shuffle) {
-    const auto sample = descent.table.take_rows(spread_sample(std::ssize(exposure), 512, 0));
-    typical = std::min(typical, 1.1 * top_eigenvalue(descent.problem, *sample, plan.metric, 6));
-  }
-  for (double& own : exposure) own += others * (descent.options.shuffle ? typical : own);
-  return exposure;
-}
-
 class RateBalance {
  public:
   RateBalance(const Descent& descent, const StepPlan& plan, RowMemory& memory, Vector theta)
       : plan_(plan),
-        table_(descent.table),
+        table_(*descent.problem.data->local()),
         memory_(memory),
         theta_(std::move(theta)),
         derivatives_(table_.shape().rows * plan.problem.outputs()) {
@@ -102,24 +86,11 @@ class RateBalance {
   Index measured_at_ = 0;
 };
 
-// Centering only moves the intercept, and a sparse step pays for each centered column.
-void center_dense_columns_only(Problem& problem, Vector& theta) {
-  Vector center = problem.centering.center;
-  for (Index j = 0; j < problem.columns(); ++j) {
-    const ColumnMoments& column = problem.moments->columns[j];
-    if (column.zero_share <= 0.5 && !column.constant()) continue;
-    for (Index first = 0; first < problem.size(); first += problem.width()) {
-      theta[first + problem.columns()] -= theta[first + j] * center[j];
-    }
-    center[j] = 0;
-  }
-  problem.centering = problem.moments->centering_at(std::move(center), problem.centering.target);
-}
-
 }  // namespace
 
 Vector descend_variance_reduced(const Descent& descent, Vector theta) {
-  const auto& [problem, table, options, driver, referee] = descent;
+  const auto& [problem, options, driver, referee] = descent;
+  const Table& table = *problem.data->local();
   const bool from_baseline = theta == referee.baseline().theta;
   if (table.shape().sparse) center_dense_columns_only(problem, theta);
   const StepPlan plan{.problem = problem,
@@ -127,7 +98,7 @@ Vector descend_variance_reduced(const Descent& descent, Vector theta) {
                       .batch_size = options.batch_size,
                       .momentum = 0,
                       .variance_reduced = true};
-  RowMemory memory(row_exposure(descent, plan), problem.outputs());
+  RowMemory memory(row_exposure(plan, table, options.shuffle), problem.outputs());
   Sweep sweep(plan, table, options, &memory);
   RateBalance balance(descent, plan, memory, theta);
   RateSchedule schedule(options.schedule);

@@ -182,7 +182,7 @@ class TableEncoder(TransformerMixin, Estimator):  # type: ignore[misc]
         """Return the numbers, then the marks for missing ones, then the levels."""
         check_is_fitted(self, "outputs_")
         table = read_table(X)
-        require_same_columns(table, self.n_features_in_, self._labels, self)
+        require_same_columns(table, self.n_features_in_, self._labels, type(self).__name__)
         numbers = _numbers(table, self._kinds)
         if self._imputer.add_indicator or np.isnan(numbers).any():
             numbers = self._imputer.transform(numbers)

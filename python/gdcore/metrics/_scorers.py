@@ -7,8 +7,6 @@ from typing import Any, NamedTuple
 import numpy as np
 from sklearn import metrics as scikit_learn
 
-from gdcore._classification import LogisticRegression, most_probable
-from gdcore._labels import Labels
 from gdcore.metrics import _confusion, _ranking, _regression
 from gdcore.metrics._inputs import positive_label
 from gdcore.metrics._log_loss import log_loss
@@ -24,10 +22,7 @@ class Responses:
     @cached_property
     def predictions(self) -> Any:
         """Quantities or labels."""
-        if type(self.model) is LogisticRegression:
-            positions = most_probable(self.scores)
-            return Labels(self.model.classes_, positions).without_absent()
-        return self.model.predict(self.X)
+        return getattr(self.model, "_predict_labels", self.model.predict)(self.X)
 
     @cached_property
     def probabilities(self) -> Any:

@@ -12,10 +12,11 @@ from sklearn.utils.validation import has_fit_parameter
 
 from gdcore import _core, preprocessing
 from gdcore._config import thread_count
-from gdcore._linear_model import LinearModel, Task
+from gdcore._linear_model import LinearModel
 from gdcore._moments import HIGH, LOW, MEAN, WEIGHT, ZERO_SHARE, Moments, measure
 from gdcore._paths import wants_products
 from gdcore._settings import solver_of
+from gdcore._training import Task
 from gdcore.model_selection._sample import Sample
 
 _STANDARD = (preprocessing.StandardScaler, scikit_learn.StandardScaler)

@@ -15,11 +15,12 @@ from sklearn.utils import get_tags
 
 from gdcore._config import thread_count
 from gdcore._features import Features, as_features
-from gdcore._linear_model import LinearModel, Task
+from gdcore._linear_model import LinearModel
 from gdcore._moments import Moments
 from gdcore._paths import fit_together, predict_together, wants_products
 from gdcore._regression import LinearRegression
 from gdcore._settings import solver_of
+from gdcore._training import Task
 from gdcore.metrics._scorers import Responses
 from gdcore.model_selection._pipelines import Absorbed, absorb_scaler, fit_params
 from gdcore.model_selection._sample import Sample

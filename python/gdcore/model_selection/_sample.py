@@ -9,7 +9,7 @@ from sklearn.utils import _safe_indexing, indexable
 
 from gdcore._classification import LogisticRegression
 from gdcore._config import thread_count
-from gdcore._features import Features, as_features
+from gdcore._features import Features, as_features, refuse_lazy
 from gdcore._labels import Labels
 from gdcore._linear_model import LinearModel
 from gdcore._numbers import Floats, Rows, as_finite, as_vector, as_weights, ascends
@@ -35,6 +35,7 @@ class Sample:
     rows: Rows | None = None
 
     def __init__(self, X: Any, y: Any, groups: Any, params: dict[str, Any] | None) -> None:
+        refuse_lazy(X, "X")
         if sparse.issparse(X) and X.format == "csc":  # which `indexable` would copy
             indexable(np.empty((X.shape[0], 0)), y, groups)
             self._given = (X, *indexable(y, groups))

@@ -1,0 +1,126 @@
+#include "solvers/automatic/automatic.hpp"
+#include "solvers/automatic/least_squares.hpp"
+#include "solvers/automatic/normal_equations.hpp"
+#include "solvers/huber_delta.hpp"
+#include "solvers/stream/steps.hpp"
+
+namespace gdcore {
+namespace {
+
+constexpr Index most_extended_columns = 64;
+constexpr Index most_newton_coordinates = 320;
+
+// The state may come from a file.
+void require_consistent(const Problem& problem, const FitOptions& options, const Stream& stream) {
+  const auto fits = [](const Vector& values, Index size) {
+    return values.empty() || std::ssize(values) == size;
+  };
+  const Index size = problem.size();
+  const bool whole_past =
+      stream.past_hessian.empty() ||
+      (std::ssize(stream.past_hessian) == size * size && std::ssize(stream.past_gradient) == size &&
+       std::ssize(stream.past_center) == problem.columns() && !stream.iterate.empty());
+  if (!whole_past || !fits(options.start, size) || !fits(stream.prior, size) ||
+      !fits(stream.iterate, size) || !fits(stream.last_move, size)) {
+    throw std::invalid_argument("The state of partial_fit does not match the model.");
+  }
+}
+
+// A first model for a regression, which also tells the size of its residuals.
+Vector first_guess(const Problem& problem, const FitOptions& options) {
+  if (!problem.loss->of_residual() || (options.descent && options.descent->learning_rate))
+    return Vector(problem.size());
+  const bool tall =
+      problem.data->shape().rows > 4 * problem.size() && problem.size() <= most_newton_coordinates;
+  if (options.descent || !tall || !problem.loss->kink()) return Baseline(problem).theta;
+  Problem alone = problem;
+  Driver driver = unsupervised();
+  return solve_automatic(alone, {}, 1e-4, driver);
+}
+
+// Judged before the model has seen these rows, so that it cannot be flattered.
+void follow_residuals(const Arrival& arrival, const Vector& theta) {
+  Problem& problem = arrival.problem;
+  Stream& stream = arrival.stream;
+  const double step =
+      stream.residual_size == 0
+          ? 1
+          : std::min(3 * arrival.chunk().shape().weight / arrival.seen_weight(), 1.0);
+  const ColumnMoments& target = problem.moments->target;
+  const double floor = 1e-6 * std::sqrt(target.constant() ? std::max(target.mean_square(), 1e-200)
+                                                          : target.variance);
+  const double median =
+      arrival.chunk().residual_quantile(problem.centering, theta, Residual::absolute_value, 0.5);
+  stream.residual_size += step * (std::max(median, floor) - stream.residual_size);
+  if (problem.spec.automatic_delta) problem.set_delta(DeltaRule::for_median(stream.residual_size));
+  problem.spec.automatic_delta = false;
+  stream.mean_loss = stream.residual_size *
+                     (std::abs(problem.loss->scalar()->derivative(stream.residual_size, 0)) +
+                      std::abs(problem.loss->scalar()->derivative(-stream.residual_size, 0))) /
+                     2;
+}
+
+// A column that has been constant in the stream says nothing against an earlier fit.
+void restore_constant_columns(const Problem& problem, const Vector& before, Vector& raw) {
+  for (Index j = 0; j < std::ssize(before) && !raw.empty(); ++j) {
+    const Index column = j % problem.width();
+    if (column == problem.columns() || problem.metric[j] > 0) continue;
+    raw[j] = before[j];
+    raw[j - column + problem.columns()] -= before[j] * problem.centering.center[column];
+  }
+}
+
+}  // namespace
+
+Moments moments_for_stream(const Table& chunk, bool with_products) {
+  Moments moments = compute_moments(chunk, with_products);
+  const Shape& shape = chunk.shape();
+  if (!with_products || shape.columns > most_extended_columns) return moments;
+  const auto ill_conditioned = [&] {
+    const Problem alone =
+        Problem::conditioned(chunk, {.loss = {"mse"}}, std::make_shared<Moments>(moments));
+    return factor_normal_equations(alone, 1e7).index() != 0;
+  };
+  if (shape.rows <= 2 * shape.columns + 2 || ill_conditioned()) {
+    moments.exact_products = chunk.exact_cross_products(Vector(shape.columns + 2));
+  }
+  return moments;
+}
+
+FitResult advance(const Table& chunk, const FitOptions& options, Stream& stream) {
+  if (std::ssize(options.moments->columns) != chunk.shape().columns) {
+    throw std::invalid_argument("The state of partial_fit does not match the columns of X.");
+  }
+  const bool textbook = options.descent && options.descent->learning_rate;
+  Problem problem =
+      (textbook ? Problem::textbook : Problem::conditioned)(chunk, options.model, options.moments);
+  problem.moments = options.moments;
+  require_consistent(problem, options, stream);
+  ++stream.calls;
+  stream.rows += static_cast<double>(chunk.shape().rows);
+  Driver driver(options.supervision);
+  if (has_products(problem)) {
+    const Solution solution = solve_least_squares(problem, Vector(problem.size()), driver);
+    driver.finish(solution.converged ? Outcome::converged : Outcome::stalled);
+    return result_of(problem, solution.theta, driver);
+  }
+
+  Vector theta =
+      options.start.empty() ? first_guess(problem, options) : problem.from_raw(options.start);
+  const Arrival arrival{.problem = problem, .stream = stream, .driver = driver};
+  if (problem.loss->kink()) follow_residuals(arrival, theta);
+  if (textbook) {
+    theta = absorb_by_textbook_steps(arrival, std::move(theta), *options.descent);
+  } else if (!options.descent && problem.size() <= most_newton_coordinates) {
+    theta = absorb_by_newton(arrival, std::move(theta), *options.tol);
+  } else {
+    theta = absorb_by_implicit_steps(arrival, std::move(theta),
+                                     options.descent.value_or(DescentOptions{}));
+  }
+  FitResult result = result_of(problem, theta, driver);
+  restore_constant_columns(problem, options.start, result.raw);
+  restore_constant_columns(problem, options.start, stream.iterate);
+  return result;
+}
+
+}  // namespace gdcore

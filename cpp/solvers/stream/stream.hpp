@@ -1,0 +1,34 @@
+// partial_fit: a model from chunks of rows that come once each.
+#pragma once
+
+#include "solvers/fit.hpp"
+
+namespace gdcore {
+
+// What is left of the earlier chunks, beside their moments. Models are raw, and may be empty.
+struct Stream {
+  double calls = 0;
+  double rows = 0;
+  double mean_loss = 0;      // mostly of recent rows
+  double residual_size = 0;  // a running median
+  double rate_factor = 1;    // of the adaptive schedule
+  // A model from `fit` that the stream goes on from, and the weight of its rows.
+  double prior_weight = 0;
+  Vector prior;
+  // Where the steps have got to. The result may be an average instead.
+  Vector iterate;
+  Vector last_move;
+  // The summed loss of earlier rows, expanded around `iterate` with the columns centered as given.
+  double past_weight = 0;
+  Vector past_center;
+  Vector past_gradient;
+  Vector past_hessian;
+};
+
+// With products, also in extended precision if this chunk alone may need that.
+Moments moments_for_stream(const Table& chunk, bool with_products);
+
+// `options.moments` are those of all rows so far, and `options.start` is the last result.
+FitResult advance(const Table& chunk, const FitOptions& options, Stream& stream);
+
+}  // namespace gdcore
