@@ -96,8 +96,9 @@ def main(words):
         ratios = [ratio for ratio in map(print_row, races) if ratio]
         if ratios:
             print(f"\nGeometric mean {geometric_mean(ratios):.1f}×, worst {min(ratios):.1f}×.")
-    if not words or "Memory" in words:
-        subprocess.run([sys.executable, FOLDER / "memory.py"], check=True)
+    for word, script in {"Memory": "memory.py", "Large": "large_data.py"}.items():
+        if not words or word in words:
+            subprocess.run([sys.executable, FOLDER / script], check=True)
     print(f"\nThe peers' BLAS kernel: {', '.join(sorted(KERNELS))}.")
 
 

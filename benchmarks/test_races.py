@@ -6,6 +6,7 @@ import pytest
 from threadpoolctl import threadpool_info
 
 import classification_races
+import cluster_races
 import descent_races
 import evaluation_races
 import regression_races
@@ -16,6 +17,7 @@ RACES = [
     *regression_races.RACES,
     *classification_races.RACES,
     *evaluation_races.RACES,
+    *cluster_races.RACES,
 ]
 ENTRIES = [(race, contender) for race in RACES for contender in race.contenders]
 PATIENCE = 10  # seconds for one fit
