@@ -88,22 +88,22 @@ def growth(folder, source, model):
 
 def traffic(folder, model):
     X, y = opened(folder, "memmap", model)
-    passes, exchange = [], Partitions.exchange
+    passes, send = [], Partitions._send
 
-    def measured(self, request, reach):
-        answers = exchange(self, request, reach)
-        passes.append((reach, len(request), sum(map(len, answers)) / len(answers)))
+    def measured(self, request, parts, layout):
+        answers = send(self, request, parts, layout)
+        passes.append((layout is None, len(request), sum(map(len, answers)) / len(answers)))
         return answers
 
-    Partitions.exchange = measured
+    Partitions._send = measured
     # Few enough partitions that their answers arrive unmerged.
     model.fit(da.from_array(X, (ROWS // 16, -1), name=False), y)
-    reach, sent, received = np.array(passes).T
+    y_alone, sent, received = np.array(passes).T
     rows = received > 100_000
     return [
-        sum(reach == 0),
-        sum(reach == 1) + 1,
-        f"{sent.sum() / 1e3:.0f} KB",
+        sum(y_alone == 0),
+        sum(y_alone == 1) + 1,
+        f"{sent.sum() / 1e3:.1f} KB",
         f"{received[~rows].sum() / 1e3:.0f} KB",
         f"{16 * received[rows].sum() / 1e6:.0f} MB",
     ]

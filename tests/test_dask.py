@@ -281,7 +281,7 @@ class TestOnACluster:
 
         def killing(*arguments):
             passes.append(time.monotonic())
-            if len(passes) in (3, 7):
+            if len(passes) in (3, 6):
                 os.kill(victims.pop(), signal.SIGKILL)
             return exchange(*arguments)
 

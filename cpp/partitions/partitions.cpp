@@ -57,7 +57,7 @@ class Partitions final : public Dataset {
   [[nodiscard]] const Table* local() const override { return nullptr; }
 
   [[nodiscard]] Vector typical_row() const override {
-    return ask(request::TypicalRow{}, Reach::any_one_partition);
+    return ask(request::TypicalRow{}, Reach::any_few_rows);
   }
   [[nodiscard]] DataSums sum_columns(const Vector& reference) const override {
     return ask(request::SumColumns{reference});

@@ -9,7 +9,7 @@
 namespace gdcore {
 
 // What answering a request takes.
-enum class Reach : std::uint8_t { all_rows, targets_only, any_one_partition };
+enum class Reach : std::uint8_t { all_rows, targets_only, any_few_rows };
 
 // Gets a request to the partitions, and returns their answers in order, some perhaps merged.
 using Exchange = std::function<std::vector<std::string>(const std::string& request, Reach reach)>;

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gdcore._dask.collections import Parts, Scheduler, by_rows, is_frame, partitioned_like
+from gdcore._dask.collections import Parts, Scheduler, by_rows, is_frame, with_rows_of
 from gdcore._features import is_lazy
 
 if TYPE_CHECKING:
@@ -58,11 +58,7 @@ def chunks_of(X: Any, y: Any, sample_weight: Any) -> Iterator[list[Any]]:
     """Yield each partition's X, y and perhaps weights, one at a time and in order."""
     X = by_rows(X)
     scheduler = Scheduler(X, None)
-    given = {"y": y} | ({} if sample_weight is None else {"sample_weight": sample_weight})
-    others = [
-        Parts.of(partitioned_like(X, values, name, scheduler)) for name, values in given.items()
-    ]
-    together = Parts.of(X).map(_pack, *others)
+    together = Parts.of(X).map(_pack, *map(Parts.of, with_rows_of(X, y, sample_weight, scheduler)))
     for position in range(X.npartitions):
         (chunk,) = scheduler.compute(together.only(position))
         if chunk[0].shape[0]:

@@ -108,8 +108,13 @@ def _count_rows(_: int, part: Any) -> int:
     return int(part.shape[0])
 
 
-def partitioned_like(X: Any, values: Any, name: str, scheduler: Scheduler) -> Any:
-    """A value for each row, matched to X by position."""
+def with_rows_of(X: Any, y: Any, sample_weight: Any, scheduler: Scheduler) -> list[Any]:
+    """The target, and the weights if there are any, matched to X's partitions by position."""
+    given = {"y": y} | ({} if sample_weight is None else {"sample_weight": sample_weight})
+    return [_partitioned_like(X, values, name, scheduler) for name, values in given.items()]
+
+
+def _partitioned_like(X: Any, values: Any, name: str, scheduler: Scheduler) -> Any:
     import dask.array as da  # noqa: PLC0415
 
     if is_lazy(values) and values.npartitions == X.npartitions:

@@ -11,10 +11,10 @@ from scipy import sparse
 
 from gdcore import _core
 from gdcore._config import thread_count
-from gdcore._dask.collections import Parts, Scheduler, by_rows, is_frame, partitioned_like
+from gdcore._dask.collections import Parts, Scheduler, by_rows, is_frame, with_rows_of
 from gdcore._features import as_features, require_same_columns
 from gdcore._labels import ClassCounts, Labels, encode, require_classes
-from gdcore._numbers import Floats, as_finite, as_vector, as_weights
+from gdcore._numbers import Floats, as_finite, as_floats, as_vector, as_weights
 from gdcore._training import Arrays, Task
 from gdcore._version import __version__
 
@@ -22,16 +22,25 @@ if TYPE_CHECKING:
     from gdcore._linear_model import LinearModel
 
 # In the order of the core's enumeration.
-_ALL_ROWS, _TARGETS_ONLY, _ANY_ONE_PARTITION = range(3)
+_ALL_ROWS, _TARGETS_ONLY, _ANY_FEW_ROWS = range(3)
 
 
 class _Layout(NamedTuple):
-    """What one partition of X looks like, and so all must."""
+    """What the first partition of X looks like, and so all must."""
 
-    shape: tuple[int, int]
+    n_columns: int
     labels: list[Hashable] | None
     sparse: bool
     entries_per_row: float
+
+
+class _Summary(NamedTuple):
+    """Of a partition of y."""
+
+    n_rows: int
+    weight: float
+    counts: Any
+    head: Any
 
 
 class _Block(NamedTuple):
@@ -51,38 +60,36 @@ class Partitions:
         # Dask gives each task one core, unless there are too few tasks to go round.
         threads = thread_count(model.n_threads)
         self._threads = 1 if scheduler.client else max(threads // X.npartitions, 1)
-        given = [partitioned_like(X, y, "y", scheduler)]
-        if sample_weight is not None:
-            given.append(partitioned_like(X, sample_weight, "sample_weight", scheduler))
+        given = with_rows_of(X, y, sample_weight, scheduler)
         features, columns = Parts.of(X), [Parts.of(values) for values in given]
         # Alone, y need not be in the order of X, and so need not make Dask read the other columns.
         alone = (
             [Parts.of(given[0].optimize())] if len(given) == 1 and is_frame(given[0]) else columns
         )
 
-        self._first, self._layout = _find_layout(features, scheduler)
         classifies = hasattr(model, "predict_proba")
-        summaries = scheduler.compute(alone[0].map(partial(_summarize, classifies), *alone[1:]))
-        n_rows, self.weight = sum(s[0] for s in summaries), sum(s[1] for s in summaries)
+        summaries, (self._layout, head) = _survey(
+            features, alone[0].map(partial(_summarize, classifies), *alone[1:]), scheduler
+        )
+        self.shape = (sum(summary.n_rows for summary in summaries), self._layout.n_columns)
+        self.labels, self.sparse = self._layout.labels, self._layout.sparse
+        self.stored = int(self.shape[0] * self._layout.entries_per_row)
+        self.weight = sum(summary.weight for summary in summaries)
         as_weights([self.weight], 1)  # as a partition alone may have none
-        self.task = Task(np.empty(0), None)
-        if classifies:
-            counts = ClassCounts.merged([summary[2] for summary in summaries if summary[0]])
-            require_classes(counts.classes, counts.rows)
-            each_class = Labels(counts.classes, np.arange(len(counts.classes)))
-            task = model._read_task(each_class, counts.weights)
-            assert task.weights is not None
-            self.weight = float(task.weights.sum())
-            self.task = task._replace(size=counts.effective_size(task.weights))
-        self.shape, self.labels = (n_rows, self._layout.shape[1]), self._layout.labels
-        self.sparse, self.stored = self._layout.sparse, int(n_rows * self._layout.entries_per_row)
+        self.task = _classes_task(model, summaries) if classifies else Task(np.empty(0), None)
+        self.weight = self.weight if self.task.weights is None else float(self.task.weights.sum())
 
+        self._head = _Block(
+            head,
+            np.resize(_read_targets(self.task, 0, summaries[0].head).target, head.shape[0]),
+            None,
+        )
         self._blocks = features.map(partial(_read_block, self.task), *columns)
         self._targets = alone[0].map(partial(_read_targets, self.task), *alone[1:])
-        if kept := scheduler.keep_if_room(
-            self._blocks, 8 * (self.stored * (1 + self.sparse) + 2 * n_rows)
-        ):
+        size = 8 * (self.stored * (1 + self.sparse) + 2 * self.shape[0])
+        if kept := scheduler.keep_if_room(self._blocks, size):
             self._blocks = self._targets = kept
+        self._known: dict[bytes, list[bytes]] = {}
 
     @property
     def for_core(self) -> Partitions:
@@ -91,9 +98,17 @@ class Partitions:
 
     def exchange(self, request: bytes, reach: int) -> list[bytes]:
         """Run one pass."""
-        parts = self._targets if reach == _TARGETS_ONLY else self._blocks
-        parts = parts.only(self._first) if reach == _ANY_ONE_PARTITION else parts
-        layout = None if reach == _TARGETS_ONLY else self._layout
+        if reach == _ANY_FEW_ROWS:
+            return [_answer(request, self._layout, 1, 0, self._head)]
+        if reach == _ALL_ROWS:
+            return self._send(request, self._blocks, self._layout)
+        if self.task.classes is not None:
+            return [_answer(request, None, 1, 0, _Block(None, *self.task[:2]))]
+        if request not in self._known:
+            self._known[request] = self._send(request, self._targets, None)
+        return self._known[request]
+
+    def _send(self, request: bytes, parts: Parts, layout: _Layout | None) -> list[bytes]:
         answers = parts.map(partial(_answer, request, layout, self._threads))
         return self._scheduler.compute(answers.merged(partial(_merge, request)))
 
@@ -106,34 +121,54 @@ class Partitions:
         raise ValueError("With a Dask X, early stopping needs X_val and y_val that are in memory.")
 
 
-def _find_layout(features: Parts, scheduler: Scheduler) -> tuple[int, _Layout]:
-    for position in range(len(features.keys)):
-        (layout,) = scheduler.compute(features.only(position).map(partial(_layout_of, __version__)))
-        if layout:
-            return position, layout
-    raise ValueError("X has 0 samples, while a minimum of 1 is required.")
+def _survey(
+    features: Parts, summaries: Parts, scheduler: Scheduler
+) -> tuple[list[_Summary], tuple[_Layout, Any]]:
+    """Summarize all of y, and look at the first partition of X that has rows."""
+    looks = features.map(partial(_look_at, __version__))
+    look, *found = scheduler.compute(
+        Parts(looks.graph | summaries.graph, [looks.keys[0], *summaries.keys])
+    )
+    for position in range(1, len(looks.keys)):
+        look = look or scheduler.compute(looks.only(position))[0]
+    if not (look and any(found)):
+        raise ValueError("X or y has 0 samples, while a minimum of 1 is required.")
+    return [summary for summary in found if summary], look
+
+
+def _classes_task(model: LinearModel, summaries: list[_Summary]) -> Task:
+    """It has one row for each class, with the weight of all: enough for any sum over y alone."""
+    counts = ClassCounts.merged([summary.counts for summary in summaries])
+    require_classes(counts.classes, counts.rows)
+    task = model._read_task(Labels(counts.classes, np.arange(len(counts.classes))), counts.weights)
+    assert task.weights is not None
+    return task._replace(size=counts.effective_size(task.weights))
 
 
 # The rest runs on the workers.
 
 
-def _layout_of(version: str, _: int, X: Any) -> _Layout | None:
+def _look_at(version: str, _: int, X: Any) -> tuple[_Layout, Any] | None:
     if version != __version__:
         raise RuntimeError(f"A worker has gdcore {__version__}, but the client has {version}.")
     if X.shape[0] == 0:
         return None
-    features, is_sparse = as_features(X, 1), sparse.issparse(X)
-    return _Layout(
-        features.shape, features.labels, is_sparse, X.nnz / X.shape[0] if is_sparse else X.shape[1]
+    is_sparse = sparse.issparse(X)
+    first = as_features(X.tocsr()[:3] if is_sparse else X[:3], 1)
+    entries = X.nnz / X.shape[0] if is_sparse else X.shape[1]
+    return _Layout(X.shape[1], first.labels, is_sparse, entries), first.take_rows(
+        np.arange(first.shape[0])
     )
 
 
-def _summarize(classifies: bool, _: int, y: Any, weights: Any = None) -> tuple[int, float, Any]:
+def _summarize(classifies: bool, _: int, y: Any, weights: Any = None) -> _Summary | None:
     if len(y) == 0:
-        return 0, 0.0, None
+        return None
     y, weights = as_vector(y, "y", None), as_weights(weights, len(y), "y", whole=False)
     counts = ClassCounts.of(encode(y), weights) if classifies else None
-    return len(y), float(len(y) if weights is None else weights.sum()), counts
+    return _Summary(
+        len(y), float(len(y) if weights is None else weights.sum()), counts, y[:3].copy()
+    )
 
 
 def _read_targets(task: Task, _: int, y: Any, weights: Any = None) -> _Block:
@@ -157,6 +192,8 @@ def _read_block(task: Task, position: int, X: Any, y: Any, weights: Any = None) 
             f"Partition {position} of X has {X.shape[0]} rows, but that of y has {len(y)}. Take "
             "both from one DataFrame, or give them the same partitions."
         )
+    if type(X) is np.ndarray and X.dtype.kind in "biuf":
+        X = as_floats(X, "X")  # once, if the blocks are kept: arrays off the wire are unaligned
     return _read_targets(task, position, y, weights)._replace(X=X)
 
 
@@ -166,7 +203,7 @@ def _arrays(block: _Block, layout: _Layout | None, threads: int) -> Arrays:
     if sparse.issparse(block.X) != layout.sparse:
         raise ValueError("Some partitions of X are sparse and some are dense. Make them all alike.")
     features = as_features(block.X, threads)
-    require_same_columns(features, layout.shape[1], layout.labels, "The first partition")
+    require_same_columns(features, layout.n_columns, layout.labels, "The first partition")
     return features.matrix, block.target, block.weights
 
 
