@@ -37,6 +37,12 @@ set(math_flags -ffp-contract=off -fno-math-errno -fno-trapping-math)
 set(warning_flags -Wall -Wextra -Wno-missing-field-initializers
                   "$<$<CXX_COMPILER_ID:GNU>:-Wno-uninitialized;-Wno-maybe-uninitialized>")
 
+option(GDCORE_SANITIZE "Build with AddressSanitizer and UBSan" OFF)
+if(GDCORE_SANITIZE)
+  add_compile_options(-O1 -g1 -fsanitize=address,undefined -fno-sanitize-recover=all)
+  add_link_options(-fsanitize=address,undefined)
+endif()
+
 file(GLOB_RECURSE sources CONFIGURE_DEPENDS cpp/*.cpp)
 
 # A module for each instruction set: within one, the linker would merge their inline functions.

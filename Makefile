@@ -4,7 +4,7 @@ BIN := .venv/bin
 SOURCES := $(shell find cpp python -type f -not -name '*.pyc') CMakeLists.txt pyproject.toml
 CPP := $(filter %.cpp %.hpp,$(SOURCES))
 
-.PHONY: demo test bench lint format clean
+.PHONY: demo test sanitize bench lint format clean
 
 demo: .venv/extra-plot
 	$(BIN)/pip install --quiet pandas
@@ -15,6 +15,13 @@ demo: .venv/extra-plot
 test: .venv/extra-test
 	set -e; isas=$$($(BIN)/python -c 'from gdcore import _core; print(*_core.instruction_sets)'); \
 	for isa in $$isas; do echo "GDCORE_ISA=$$isa"; GDCORE_ISA=$$isa $(BIN)/pytest -q; done
+
+# A build of its own, beside the usual one. Python is not instrumented, hence the preloading.
+sanitize: .venv/extra-test
+	$(BIN)/pip install --quiet --no-deps --upgrade --target build/sanitized -C cmake.define.GDCORE_SANITIZE=ON .
+	PYTHONPATH=build/sanitized ASAN_OPTIONS=detect_leaks=0 \
+	LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
+	$(BIN)/pytest -q --capture=sys -m "not whole_process"
 
 bench: .venv/extra-bench
 	$(BIN)/python benchmarks/run.py $(RACES)

@@ -85,19 +85,44 @@ NEWTON = theirs.LogisticRegression(solver="newton-cholesky")
 # For each feature: the number of classes in y, gdcore's way, and the peers'.
 FEATURES = {
     "ridge": (0, fits(LinearRegression(l2=0.01), theirs.Ridge())),
-    "lasso": (0, fits(LinearRegression(l1=0.02), theirs.Lasso(0.01), theirs.Lasso(0.01, precompute=True))),
+    "lasso": (
+        0,
+        fits(LinearRegression(l1=0.02), theirs.Lasso(0.01), theirs.Lasso(0.01, precompute=True)),
+    ),
     "Huber": (0, fits(LinearRegression("huber"), theirs.HuberRegressor(max_iter=20))),
     "logistic": (2, fits(LogisticRegression(), NEWTON, theirs.LogisticRegression())),
     "softmax": (5, fits(LogisticRegression(), NEWTON, theirs.LogisticRegression())),
-    **{f"5 epochs of {solver}": (0, fits(epochs(solver), sgd())) for solver in ("sgd", "minibatch", "batch")},
+    **{
+        f"5 epochs of {solver}": (0, fits(epochs(solver), sgd()))
+        for solver in ("sgd", "minibatch", "batch")
+    },
     "5 epochs of sgd, Huber": (0, fits(epochs("sgd", loss="huber"), sgd("huber"))),
     "5 epochs of sgd, MAE": (0, fits(epochs("sgd", loss="mae"), sgd("epsilon_insensitive"))),
-    "5 epochs of sgd, logistic": (2, fits(epochs("sgd", LogisticRegression), theirs.SGDClassifier("log_loss", max_iter=5, tol=None))),
+    "5 epochs of sgd, logistic": (
+        2,
+        fits(
+            epochs("sgd", LogisticRegression),
+            theirs.SGDClassifier("log_loss", max_iter=5, tol=None),
+        ),
+    ),
     **{
         f"partial_fit, {name}": (0, after("partial_fit", "partial_fit", model, sgd(), takes_y=True))
-        for name, model in {"MSE": LinearRegression(), "Huber": LinearRegression("huber"), "sgd": LinearRegression(solver="sgd")}.items()
+        for name, model in {
+            "MSE": LinearRegression(),
+            "Huber": LinearRegression("huber"),
+            "sgd": LinearRegression(solver="sgd"),
+        }.items()
     },
-    "partial_fit, logistic": (2, after("partial_fit", "partial_fit", LogisticRegression(), StreamingClassifier("log_loss"), takes_y=True)),
+    "partial_fit, logistic": (
+        2,
+        after(
+            "partial_fit",
+            "partial_fit",
+            LogisticRegression(),
+            StreamingClassifier("log_loss"),
+            takes_y=True,
+        ),
+    ),
     "predict": (0, after("fit", "predict", LinearRegression(), theirs.Ridge())),
     "score": (0, after("fit", "score", LinearRegression(), theirs.Ridge(), takes_y=True)),
     "predict labels": (5, after("fit", "predict", LogisticRegression(), NEWTON)),
@@ -108,8 +133,18 @@ FEATURES = {
     "learning_curve": (0, validated("learning_curve", LinearRegression(), theirs.Ridge())),
     "ridge search": (0, fits(grid(LinearRegression(), "l2"), theirs.RidgeCV(STRENGTHS))),
     "lasso search": (0, fits(grid(LinearRegression(), "l1"), theirs.LassoCV(alphas=STRENGTHS / 2))),
-    "scaler fit": (0, fits(*(m.StandardScaler(with_mean=False) for m in (gdcore.preprocessing, preprocessing)))),
-    "scaler transform": (0, after("fit", "transform", *(m.StandardScaler(with_mean=False) for m in (gdcore.preprocessing, preprocessing)))),
+    "scaler fit": (
+        0,
+        fits(*(m.StandardScaler(with_mean=False) for m in (gdcore.preprocessing, preprocessing))),
+    ),
+    "scaler transform": (
+        0,
+        after(
+            "fit",
+            "transform",
+            *(m.StandardScaler(with_mean=False) for m in (gdcore.preprocessing, preprocessing)),
+        ),
+    ),
 }
 
 
@@ -144,7 +179,12 @@ def main(words):
         print("|---" * (1 + len(KINDS)) + "|")
         for name, feature in FEATURES.items():
             if not words or any(word in name for word in words):
-                print(f"| {name} | " + " | ".join(f"{ratio:.1f}" for ratio in ratios(shape, *feature)) + " |", flush=True)
+                print(
+                    f"| {name} | "
+                    + " | ".join(f"{ratio:.1f}" for ratio in ratios(shape, *feature))
+                    + " |",
+                    flush=True,
+                )
 
 
 if __name__ == "__main__":

@@ -227,6 +227,7 @@ def test_errors_name_the_cause():
         cross_val_score(LinearRegression(), uneven(X), y)
 
 
+@pytest.mark.whole_process
 class TestOnACluster:
     @pytest.fixture(scope="class")
     @staticmethod

@@ -233,7 +233,7 @@ def test_bayesian_search_finds_the_best_penalty(space, capfd):
     assert capfd.readouterr().err == ""
 
 
-@each("backend", [{}, {"backend": "loky"}])
+@each("backend", [{}, pytest.param({"backend": "loky"}, marks=pytest.mark.whole_process)])
 @each("case", CASES)
 def test_jobs_give_the_same_results(backend, case):
     search = ours.GridSearchCV(*case[:2], cv=3)

@@ -2,18 +2,21 @@
 
 import _thread
 import os
+import signal
 import subprocess
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from textwrap import dedent
 
+import numpy as np
 import pytest
-from numpy.testing import assert_array_equal
+from numpy.testing import assert_allclose, assert_array_equal
 from threadpoolctl import threadpool_limits
 
 import gdcore
-from gdcore import LinearRegression, _core
+from gdcore import LinearRegression, LogisticRegression, _core
+from gdcore.model_selection import GridSearchCV, cross_val_score
 from support import KINDS, LOOPS, SOLVERS, each, make_table, make_weights
 
 
@@ -44,9 +47,15 @@ def test_the_thread_count_does_not_change_a_bit(solver, kind):
 
 def test_concurrent_fits_give_the_serial_answers():
     X, y = make_table(20_000, 20)
+    shared = LogisticRegression().fit(X, y > 2)
 
     def job(solver):
-        return LinearRegression(solver=solver).fit(X, y).predict(X)
+        model = LinearRegression(solver=solver).fit(X, y)
+        return [
+            *model.predict(X),
+            *shared.predict_proba(X)[:, 1],
+            *cross_val_score(model, X, y, cv=2),
+        ]
 
     with ThreadPoolExecutor(8) as pool:
         assert_array_equal(list(pool.map(job, 2 * SOLVERS)), list(map(job, 2 * SOLVERS)))
@@ -64,18 +73,68 @@ def test_an_interrupt_leaves_the_estimator_as_it_was(solver):
     assert all(value is before[name] for name, value in vars(model).items())
 
 
+@each("n_jobs", [None, 2])
+def test_an_interrupt_stops_a_search_and_its_threads(n_jobs):
+    search = GridSearchCV(
+        LinearRegression(max_epochs=10**9, tol=None), {"l2": [0, 1]}, n_jobs=n_jobs
+    )
+    before = set(threading.enumerate())
+    threading.Timer(0.3, signal.raise_signal, [signal.SIGINT]).start()
+    with pytest.raises(KeyboardInterrupt):
+        search.fit(*make_table(20_000, 20))
+    assert not hasattr(search, "cv_results_")
+    for thread in set(threading.enumerate()) - before:
+        thread.join(60)
+        assert not thread.is_alive()
+
+
+@pytest.mark.whole_process
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 def test_a_forked_child_can_fit():
     result = run_python("""
-        import os, numpy as np, gdcore
+        import multiprocessing, numpy as np, gdcore
         X = np.random.default_rng(0).normal(size=(100_000, 20))
-        fit = lambda: gdcore.LinearRegression(n_threads=2).fit(X, X[:, 0] ** 3).coef_
-        expected = fit()
-        if os.fork() == 0:
-            os._exit(0 if (fit() == expected).all() else 1)
-        print(os.wait()[1])
+        def work(_=None):
+            model = gdcore.LinearRegression(n_threads=2).fit(X, X[:, 0] ** 3)
+            scaled = gdcore.preprocessing.StandardScaler().fit_transform(X)
+            return gdcore.metrics.roc_auc_score(X[:, 1] > 0, model.predict(scaled))
+        expected = work()
+        with multiprocessing.get_context("fork").Pool(2) as pool:
+            print(pool.map(work, range(2)) == [expected] * 2)
     """)
-    assert result.stdout == "0\n"
+    assert result.stdout == "True\n"
+
+
+@pytest.mark.whole_process
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
+def test_running_out_of_memory_is_a_memory_error():
+    # Each thread allocates its own 130 MB of cross products, inside the parallel region.
+    result = run_python("""
+        import os, resource, numpy as np, gdcore
+        X = np.random.default_rng(0).standard_normal((9000, 4000), np.float32)
+        model = gdcore.LinearRegression(n_threads=2).fit(X[:, :50], X[:, 50])
+        used = int(open("/proc/self/statm").read().split()[0]) * os.sysconf("SC_PAGE_SIZE")
+        resource.setrlimit(resource.RLIMIT_AS, (used + 50_000_000, -1))
+        for solver, given in [("auto", X), ("sgd", X.T)]:
+            try:
+                model.set_params(solver=solver).fit(given, given[:, 0] ** 2)
+            except MemoryError:
+                print("MemoryError", model.n_features_in_)
+        print(model.fit(X[:, :5], X[:, 5]).converged_)
+    """)
+    assert result.stdout == "MemoryError 50\nMemoryError 50\nTrue\n"
+
+
+@each("layout", ["rows", "columns"])
+def test_offsets_beyond_32_bits(layout, tmp_path):
+    # A sparse file: the last row or column starts 2³¹ values in, and only its pages exist.
+    X, y = make_table(129, 129 if layout == "columns" else 5)
+    stored = X.T if layout == "columns" else X
+    mapped = np.memmap(tmp_path / "X", np.float32, "w+", shape=(129, 2**24))[:, : stored.shape[1]]
+    mapped[:] = stored
+    given = mapped.T if layout == "columns" else mapped
+    model = LinearRegression("huber", l2=0.1)
+    assert_allclose(model.fit(given, y).predict(given), model.fit(X, y).predict(X), rtol=1e-6)
 
 
 def test_show_config_follows_threadpoolctl(capsys):

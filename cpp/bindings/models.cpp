@@ -54,11 +54,7 @@ Doubles predict_rows(const BoundMatrix& bound, const Doubles& coefficients,
   if (coefficients.size() != outputs * matrix.columns()) {
     throw std::invalid_argument("coef_ and intercept_ do not match the columns of X.");
   }
-  Vector theta(outputs * (matrix.columns() + 1));
-  for (Index k = 0; k < outputs; ++k) {
-    *std::copy_n(coefficients.data() + k * matrix.columns(), matrix.columns(),
-                 &theta[k * (matrix.columns() + 1)]) = intercepts.data()[k];
-  }
+  const Predictor predictor(matrix, coefficients.data(), vector_of(intercepts));
   const auto output = static_cast<Output>(kind);
   const Index width = output_width(outputs, output);
   std::vector<Index> shape{matrix.rows()};
@@ -71,7 +67,7 @@ Doubles predict_rows(const BoundMatrix& bound, const Doubles& coefficients,
   double* out = result.mutable_data();
   const py::gil_scoped_release no_gil;
   const Context context = interruptible_context(threads);
-  if (!predict(matrix, Centering::none(matrix.columns()), theta, context, out, output)) {
+  if (!predict(matrix, predictor, context, out, output)) {
     require_finite(matrix, context);
   }
   return result;

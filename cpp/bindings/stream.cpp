@@ -21,6 +21,7 @@ void for_stream_fields(Stream& stream, const Body& body) {
   body("past_center", stream.past_center);
   body("past_gradient", stream.past_gradient);
   body("past_hessian", stream.past_hessian);
+  body("absences", stream.absences);
 }
 
 py::tuple advance_stream(const Arrays& chunk, const py::handle& settings,

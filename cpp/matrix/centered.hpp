@@ -31,17 +31,26 @@ class Centered {
     return theta[matrix_.columns()] - simd::dot(theta, centering_.rest.data(), matrix_.columns());
   }
 
-  void predict(Rows rows, const double* theta, double offset, double* out) const {
-    matrix_.multiply(rows, shift_, theta, out);
-    simd::for_vectors(rows.count, [=](Index at, auto part) {
-      simd::store(out + at, simd::load(out + at, part) + simd::Vec(offset), part);
-    });
+  // For each output, Z·θ given its offset. `coefficients` need not be followed by intercepts.
+  void predict(Rows rows, simd::Strided<const double> coefficients, const Vector& offsets,
+               simd::Strided<double> out) const {
+    const Index outputs = std::ssize(offsets);
+    if (in_blocks(outputs)) matrix_.multiply_each(rows, outputs, coefficients, out);
+    for (Index k = 0; k < outputs; ++k) {
+      if (!in_blocks(outputs)) matrix_.multiply(rows, shift_, coefficients[k], out[k]);
+      simd::for_vectors(rows.count, [values = out[k], offset = offsets[k]](Index at, auto part) {
+        simd::store(values + at, simd::load(values + at, part) + simd::Vec(offset), part);
+      });
+    }
   }
 
-  // gradient += Zᵀ·d, once `finish` has been called after the last block.
-  void accumulate(Rows rows, const double* d, double* gradient) const {
-    matrix_.accumulate(rows, shift_, d, gradient);
-    gradient[matrix_.columns()] += simd::sum(d, rows.count);
+  // For each output, gradient += Zᵀ·d, once `finish` has been called after the last block.
+  void accumulate(Rows rows, Index outputs, simd::Strided<const double> d, double* gradient) const {
+    if (in_blocks(outputs)) matrix_.accumulate_each(rows, outputs, d, {gradient, width()});
+    for (Index k = 0; k < outputs; ++k, gradient += width()) {
+      if (!in_blocks(outputs)) matrix_.accumulate(rows, shift_, d[k], gradient);
+      gradient[matrix_.columns()] += simd::sum(d[k], rows.count);
+    }
   }
   void finish(double* gradient) const {
     simd::add_scaled(gradient, -gradient[matrix_.columns()], centering_.rest.data(),
@@ -64,6 +73,8 @@ class Centered {
   }
 
  private:
+  [[nodiscard]] bool in_blocks(Index outputs) const { return outputs > 2 && shift_ == nullptr; }
+
   const Matrix& matrix_;
   const Centering& centering_;
   const double* shift_;

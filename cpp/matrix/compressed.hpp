@@ -14,7 +14,7 @@ struct Compressed {
   Shared<I> indices;
   Shared<I> starts;
 
-  static Compressed own(Buffer<T> values, Buffer<I> indices, Buffer<I> starts) {
+  static Compressed own(auto values, auto indices, Buffer<I> starts) {
     return {share(std::move(values)), share(std::move(indices)), share(std::move(starts))};
   }
 
@@ -68,7 +68,15 @@ void prefetch_entries(const CompressedStorage<T, I>& storage, const Rows& rows, 
   if (rows.first + k + 2 * distance >= rows.listed) return;
   simd::prefetch(storage.starts + rows[k + 2 * distance]);
   const I* start = storage.starts + rows[k + distance];
-  prefetch_ahead(storage, start[0], start[1], 0);
+  if (start[1] - start[0] > 24) {
+    prefetch_ahead(storage, start[0], start[1], 0);
+    return;
+  }
+  // For a short row, a loop's unforeseeable end would cost more than a few lines too many.
+  for (Index line = 0; line < 3; ++line)
+    simd::prefetch(storage.values + start[0], line * cache_line);
+  for (Index line = 0; line < 2; ++line)
+    simd::prefetch(storage.indices + start[0], line * cache_line);
 }
 
 // One column's ColumnSums, built from its non-zero entries.

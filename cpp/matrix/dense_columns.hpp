@@ -45,6 +45,17 @@ class DenseColumns final : public Matrix {
     });
   }
 
+  void multiply_each(Rows rows, Index outputs, simd::Strided<const double> w,
+                     simd::Strided<double> out) const override {
+    for (Index k = 0; k < outputs; ++k) std::fill_n(out[k], rows.count, 0.0);
+    simd::combine_line_blocks(lines(rows), outputs, w, out);
+  }
+
+  void accumulate_each(Rows rows, Index outputs, simd::Strided<const double> d,
+                       simd::Strided<double> out) const override {
+    simd::reduce_line_blocks<true>(lines(rows), outputs, d, out);
+  }
+
   void square_sums(Range rows, const double* center, const double* /*absent*/, const double* metric,
                    double* out) const override {
     std::fill_n(out, rows.count, 0.0);
@@ -98,7 +109,7 @@ class DenseColumns final : public Matrix {
   // A copy only if the columns are not evenly spaced in memory.
   [[nodiscard]] std::shared_ptr<const Matrix> transposed() const override {
     if (stride_) return std::make_shared<DenseRows<T>>(columns_[0], columns(), rows(), *stride_);
-    Buffer<T> copy(stored());
+    Scratch<T> copy(stored());
     for (Index j = 0; j < columns(); ++j) std::copy_n(column(j), rows(), copy.data() + j * rows());
     return std::make_shared<DenseRows<T>>(share(std::move(copy)), columns(), rows(), rows());
   }
@@ -113,7 +124,7 @@ class DenseColumns final : public Matrix {
   [[nodiscard]] std::shared_ptr<const RowMajorMatrix> take_rows(
       Rows rows, const Context& context) const override {
     const Index width = columns();
-    Buffer<T> copy(rows.count * width);
+    Scratch<T> copy(rows.count * width);
     parallel_for(context, Chunks::plan(rows.count, 4 * row_cost()), [&](Range chunk) {
       for_pieces(chunk, 256, [&](Range block) {
         for_pieces({0, width}, simd::line_group, [&](Range group) {

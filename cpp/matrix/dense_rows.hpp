@@ -36,6 +36,16 @@ class DenseRows final : public RowMajorMatrix {
     });
   }
 
+  void multiply_each(Rows rows, Index outputs, simd::Strided<const double> w,
+                     simd::Strided<double> out) const override {
+    simd::reduce_line_blocks<false>(plain_lines(rows), outputs, w, out);
+  }
+
+  void accumulate_each(Rows rows, Index outputs, simd::Strided<const double> d,
+                       simd::Strided<double> out) const override {
+    simd::combine_line_blocks(plain_lines(rows), outputs, d, out);
+  }
+
   void square_sums(Range rows, const double* center, const double* /*absent*/, const double* metric,
                    double* out) const override {
     with_consecutive(rows, [&](auto lines) {
@@ -76,7 +86,7 @@ class DenseRows final : public RowMajorMatrix {
   [[nodiscard]] std::shared_ptr<const Matrix> take_columns(const Indices& taken,
                                                            const Context& context) const override {
     const Index width = std::ssize(taken);
-    Buffer<T> copy(rows() * width);
+    Scratch<T> copy(rows() * width);
     parallel_for(context, Chunks::plan(rows(), 8 * static_cast<double>(width)), [&](Range chunk) {
       for (Index i = chunk.first; i < chunk.end(); ++i) {
         std::ranges::transform(taken, &copy[i * width],
@@ -88,7 +98,7 @@ class DenseRows final : public RowMajorMatrix {
 
   [[nodiscard]] std::shared_ptr<const RowMajorMatrix> take_rows(
       Rows rows, const Context& context) const override {
-    Buffer<T> copy(rows.count * columns());
+    Scratch<T> copy(rows.count * columns());
     parallel_for(context, Chunks::plan(rows.count, row_cost()), [&](Range chunk) {
       for (Index k = chunk.first; k < chunk.end(); ++k) {
         simd::prefetch_span(row(rows[std::min(k + 8, rows.count - 1)]),
@@ -106,6 +116,15 @@ class DenseRows final : public RowMajorMatrix {
   [[nodiscard]] const T* row(Index i) const { return values_.get() + i * stride_; }
   [[nodiscard]] Index row_bytes() const { return columns() * Index{sizeof(T)}; }
   [[nodiscard]] Index stride_bytes() const { return stride_ * Index{sizeof(T)}; }
+
+  struct RowAt {
+    const DenseRows* matrix;
+    Rows rows;
+    const T* operator()(Index k) const { return matrix->row(rows[k]); }
+  };
+  [[nodiscard]] simd::Lines<RowAt, simd::LinesAhead> plain_lines(Rows rows) const {
+    return {rows.count, columns(), {this, rows}, {std::max<Index>(block_, 32) * stride_bytes()}};
+  }
 
   template <class Kernel>
   void with_consecutive(Rows rows, const Kernel& kernel) const {

@@ -22,6 +22,16 @@ ColumnSums& ColumnSums::operator+=(const ColumnSums& other) {
   return *this;
 }
 
+void Matrix::multiply_each(Rows rows, Index outputs, simd::Strided<const double> w,
+                           simd::Strided<double> out) const {
+  for (Index k = 0; k < outputs; ++k) multiply(rows, nullptr, w[k], out[k]);
+}
+
+void Matrix::accumulate_each(Rows rows, Index outputs, simd::Strided<const double> d,
+                             simd::Strided<double> out) const {
+  for (Index k = 0; k < outputs; ++k) accumulate(rows, nullptr, d[k], out[k]);
+}
+
 Indices Matrix::used_columns() const {
   return indices_where(columns_, [](Index /*j*/) { return true; });
 }

@@ -5,6 +5,7 @@
 #include <variant>
 
 #include "runtime/parallel.hpp"
+#include "simd/line_blocks.hpp"
 #include "simd/outer_products.hpp"
 
 namespace gdcore {
@@ -85,11 +86,20 @@ class Matrix : public std::enable_shared_from_this<Matrix> {
 
   // How many rows stay in cache between two products.
   [[nodiscard]] virtual Index block_rows() const = 0;
+  // Several outputs need more rows to make up for reading and writing their own arrays.
+  [[nodiscard]] Index block_rows_for(Index outputs) const {
+    return std::min(outputs > 2 ? std::max<Index>(block_rows(), 32) : block_rows(), rows_);
+  }
 
   // out = X·w
   virtual void multiply(Rows rows, const double* shift, const double* w, double* out) const = 0;
   // out += Xᵀ·d
   virtual void accumulate(Rows rows, const double* shift, const double* d, double* out) const = 0;
+  // The same two for several outputs and no shift. By default they take one at a time.
+  virtual void multiply_each(Rows rows, Index outputs, simd::Strided<const double> w,
+                             simd::Strided<double> out) const;
+  virtual void accumulate_each(Rows rows, Index outputs, simd::Strided<const double> d,
+                               simd::Strided<double> out) const;
   // out[i] = Σ metric[j]·(x[i, j] − center[j])² over stored entries, less metric[j]·absent[j]² for
   // each of them if the matrix is sparse.
   virtual void square_sums(Range rows, const double* center, const double* absent,

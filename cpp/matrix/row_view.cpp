@@ -8,6 +8,9 @@ namespace {
 // Consecutive rows go straight to the matrix, and so do listed rows if it is row-major. Otherwise
 // it works on the whole span of the rows, with those in between ignored or given weight zero.
 class RowView final : public Matrix {
+  using Factors = simd::Strided<const double>;
+  using Outputs = simd::Strided<double>;
+
  public:
   RowView(std::shared_ptr<const Matrix> whole, Shared<Index> rows, Index count)
       : Matrix(count, whole->columns(),
@@ -20,27 +23,39 @@ class RowView final : public Matrix {
   [[nodiscard]] Index block_rows() const override { return whole_->block_rows(); }
 
   void multiply(Rows rows, const double* shift, const double* w, double* out) const override {
-    collect(rows, takes_lists_, out,
-            [&](Rows source, double* values) { whole_->multiply(source, shift, w, values); });
+    collect(rows, takes_lists_, 1, {out, 0},
+            [&](Rows source, Outputs values) { whole_->multiply(source, shift, w, values[0]); });
   }
 
   void accumulate(Rows rows, const double* shift, const double* d, double* out) const override {
-    distribute(rows, d, [&](Rows source, const double* values) {
-      whole_->accumulate(source, shift, values, out);
+    distribute(rows, 1, {d, 0}, [&](Rows source, Factors values) {
+      whole_->accumulate(source, shift, values[0], out);
+    });
+  }
+
+  void multiply_each(Rows rows, Index outputs, Factors w, Outputs out) const override {
+    collect(rows, takes_lists_, outputs, out, [&](Rows source, Outputs values) {
+      whole_->multiply_each(source, outputs, w, values);
+    });
+  }
+
+  void accumulate_each(Rows rows, Index outputs, Factors d, Outputs out) const override {
+    distribute(rows, outputs, d, [&](Rows source, Factors values) {
+      whole_->accumulate_each(source, outputs, values, out);
     });
   }
 
   void square_sums(Range rows, const double* center, const double* absent, const double* metric,
                    double* out) const override {
-    collect(rows, false, out, [&](Rows source, double* values) {
-      whole_->square_sums({source.first, source.count}, center, absent, metric, values);
+    collect(rows, false, 1, {out, 0}, [&](Rows source, Outputs values) {
+      whole_->square_sums({source.first, source.count}, center, absent, metric, values[0]);
     });
   }
 
   void sum_columns(Rows rows, const double* weights, const double* reference,
                    ColumnSums& sums) const override {
-    distribute(rows, weights, [&](Rows source, const double* values) {
-      whole_->sum_columns(source, values, reference, sums);
+    distribute(rows, 1, {weights, 0}, [&](Rows source, Factors values) {
+      whole_->sum_columns(source, values[0], reference, sums);
     });
   }
 
@@ -109,31 +124,36 @@ class RowView final : public Matrix {
     }
   }
 
-  // For a kernel that writes a value per row.
+  // For a kernel that writes a value per row and output.
   template <class Kernel>
-  void collect(Rows rows, bool lists, double* out, const Kernel& kernel) const {
+  void collect(Rows rows, bool lists, Index outputs, Outputs out, const Kernel& kernel) const {
     dispatch(
         rows, lists, [&](Rows same) { kernel(same, out); },
         [&](Range piece, Range span) {
-          Vector values(span.count);
-          kernel(span, values.data());
-          for (Index k = piece.first; k < piece.end(); ++k) {
-            out[k - rows.first] = values[row(k) - span.first];
+          Scratch<double> values(outputs * span.count);
+          kernel(span, {values.data(), span.count});
+          for (Index output = 0; output < outputs; ++output) {
+            for (Index k = piece.first; k < piece.end(); ++k) {
+              out[output][k - rows.first] = values[output * span.count + row(k) - span.first];
+            }
           }
         });
   }
 
-  // For a kernel that reads a factor per row. Null factors are all 1.
+  // For a kernel that reads a factor per row and output. Null factors are all 1.
   template <class Kernel>
-  void distribute(Rows rows, const double* factors, const Kernel& kernel) const {
+  void distribute(Rows rows, Index outputs, Factors factors, const Kernel& kernel) const {
     dispatch(
         rows, takes_lists_, [&](Rows same) { kernel(same, factors); },
         [&](Range piece, Range span) {
-          Vector values(span.count);
-          for (Index k = piece.first; k < piece.end(); ++k) {
-            values[row(k) - span.first] = factors == nullptr ? 1 : factors[k - rows.first];
+          Vector values(outputs * span.count);
+          for (Index output = 0; output < outputs; ++output) {
+            for (Index k = piece.first; k < piece.end(); ++k) {
+              values[output * span.count + row(k) - span.first] =
+                  factors.first == nullptr ? 1 : factors[output][k - rows.first];
+            }
           }
-          kernel(span, values.data());
+          kernel(span, {values.data(), span.count});
         });
   }
 

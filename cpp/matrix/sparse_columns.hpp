@@ -97,8 +97,8 @@ class SparseColumns final : public Matrix {
     Buffer<I> starts(rows.count + 2);
     for_taken([&](I k, Index /*j*/, double /*x*/) { ++starts[k + 2]; });
     std::partial_sum(starts.begin(), starts.end(), starts.begin());
-    Buffer<T> values(starts.back());
-    Buffer<I> indices(starts.back());
+    Scratch<T> values(starts.back());
+    Scratch<I> indices(starts.back());
     for_taken([&](I k, Index j, double x) {
       const I slot = starts[k + 1]++;
       values[slot] = static_cast<T>(x);

@@ -92,8 +92,8 @@ class SparseRows final : public RowMajorMatrix {
       }
     });
     std::partial_sum(starts.begin(), starts.end(), starts.begin());
-    Buffer<T> values(starts.back());
-    Buffer<I> indices(starts.back());
+    Scratch<T> values(starts.back());
+    Scratch<I> indices(starts.back());
     parallel_for(context, chunks, [&](Range chunk) {
       // Every entry is written, and the next overwrites it unless it is taken: there is no branch.
       for (Index k = storage.starts[chunk.first], slot = starts[chunk.first];
@@ -123,8 +123,8 @@ class SparseRows final : public RowMajorMatrix {
     for (Index k = 0; k < rows.count; ++k) {
       starts[k + 1] = starts[k] + (storage.starts[rows[k] + 1] - storage.starts[rows[k]]);
     }
-    Buffer<T> values(starts.back());
-    Buffer<I> indices(starts.back());
+    Scratch<T> values(starts.back());
+    Scratch<I> indices(starts.back());
     parallel_for(context, Chunks::plan(rows.count, row_cost()), [&](Range chunk) {
       for (Index k = chunk.first; k < chunk.end(); ++k) {
         prefetch_entries(storage, rows, k);

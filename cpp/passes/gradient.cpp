@@ -15,7 +15,7 @@ Evaluation Table::evaluate(const Loss& loss, const Centering& centering, const V
   const Chunks chunks = plan == nullptr ? row_chunks(*matrix_, outputs, merged)
                                         : HessianSampler::chunks(*matrix_, outputs, *plan);
   Evaluation total = parallel_sum(context_, chunks, [&](Range chunk) {
-    const Index stride = std::min(matrix_->block_rows(), chunk.count);
+    const Index stride = std::min(matrix_->block_rows_for(outputs), chunk.count);
     Evaluation part{.sums = {}, .gradient = Vector(merged)};
     Vector prediction(outputs * stride);
     Vector derivative(merged > 0 ? outputs * stride : 0);
@@ -28,9 +28,9 @@ Evaluation Table::evaluate(const Loss& loss, const Centering& centering, const V
       predictor(lines, prediction.data(), stride);
       const LossRows rows = loss_rows(centering, block, prediction.data(), stride, scratch);
       part.sums += loss.evaluate(rows, merged > 0 ? derivative.data() : nullptr);
-      for (Index k = 0; merged > 0 && k < outputs; ++k) {
-        predictor.view().accumulate(lines, &derivative[k * stride], &part.gradient[k * width]);
-      }
+      if (merged > 0)
+        predictor.view().accumulate(lines, outputs, {derivative.data(), stride},
+                                    part.gradient.data());
       if (!sampler) return;
       sampler->add(block, rows);
       if (width > 256) context_.poll();  // a chunk of such rows takes long

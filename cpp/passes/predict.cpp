@@ -7,12 +7,11 @@
 
 namespace gdcore {
 
-bool predict(const Matrix& matrix, const Centering& centering, const Vector& theta,
-             const Context& context, double* out, Output output) {
-  const Predictor predictor(matrix, centering, theta);
+bool predict(const Matrix& matrix, const Predictor& predictor, const Context& context, double* out,
+             Output output) {
   const Index outputs = predictor.outputs();
   const Index width = output_width(outputs, output);
-  const Index stride = std::min(matrix.block_rows(), matrix.rows());
+  const Index stride = matrix.block_rows_for(outputs);
   const bool in_place = width == 1 || output == Output::scores_by_output;
   std::atomic<bool> finite = true;
   parallel_for(context, row_chunks(matrix, outputs), [&](Range chunk) {

@@ -48,7 +48,7 @@ LossRows Table::loss_rows(const Centering& centering, Range block, const double*
 
 Vector Table::multiply(const Centering& centering, const Vector& theta) const {
   Vector products(shape_.rows);
-  predict(*matrix_, centering, theta, context_, products.data());
+  predict(*matrix_, Predictor(*matrix_, centering, theta), context_, products.data());
   return products;
 }
 
@@ -57,7 +57,7 @@ Vector Table::accumulate(const Centering& centering, const Vector& d) const {
   Totals total = parallel_sum(context_, row_chunks(*matrix_, 1, view.width()), [&](Range chunk) {
     Totals part(view.width());
     for_pieces(chunk, matrix_->block_rows(),
-               [&](Range block) { view.accumulate(block, &d[block.first], part.data()); });
+               [&](Range block) { view.accumulate(block, 1, {&d[block.first], 0}, part.data()); });
     return part;
   });
   view.finish(total.data());

@@ -83,9 +83,9 @@ Shared<T> borrow(const T* data) {
   return {std::shared_ptr<void>(), data};
 }
 
-template <class T>
-Shared<T> share(Buffer<T> buffer) {
-  const auto owner = std::make_shared<Buffer<T>>(std::move(buffer));
+template <class T, class Allocator>
+Shared<T> share(std::vector<T, Allocator> buffer) {
+  const auto owner = std::make_shared<std::vector<T, Allocator>>(std::move(buffer));
   return {owner, owner->data()};
 }
 

@@ -136,7 +136,7 @@ shuffle, early_stopping, n_iter_no_change, history, warm_start, random_state, n_
             by_class = None if by_class is None else by_class[kept]
         if len(classes) < 2:
             raise ValueError(
-                f"Classification needs at least 2 classes with weight above zero, but y has "
+                f"Classification needs at least 2 classes with sample_weight above zero, but y has "
                 f"{'only one class' if len(classes) else 'none'}: {classes.tolist()}."
             )
         if self.warm_start and not np.array_equal(classes, getattr(self, "classes_", classes)):
@@ -167,12 +167,12 @@ shuffle, early_stopping, n_iter_no_change, history, warm_start, random_state, n_
         return training.everywhere(partial(_makes_no_error, raw))
 
     def _fitted_attributes(
-        self, raw: Floats, task: Task, settings: Settings, delta: float
+        self, coef: Floats, intercept: Floats, task: Task, settings: Settings, delta: float
     ) -> dict[str, Any]:
         return {
             "classes_": task.classes,
-            "coef_": raw[:, :-1].copy(),
-            "intercept_": raw[:, -1].copy(),
+            "coef_": coef,
+            "intercept_": intercept,
             "l2_": settings.l2,
         }
 

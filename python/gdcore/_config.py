@@ -1,9 +1,11 @@
 """How gdcore runs on this machine."""
 
 from collections.abc import Iterator
+from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache
+from typing import NamedTuple
 
 import joblib
 
@@ -13,23 +15,41 @@ from gdcore._version import __version__
 
 # Unlike OpenMP, joblib knows a container's CPU quota.
 _usable_cpus = cache(joblib.cpu_count)
-_budget: ContextVar[int] = ContextVar("budget", default=1024)
+
+
+class Allowance(NamedTuple):
+    """What one of several parallel tasks may do."""
+
+    threads: int
+    abandoned: list[bool]  # gets an entry once no one waits for the task any more
+
+
+_allowance: ContextVar[Allowance | None] = ContextVar("allowance", default=None)
 
 
 @contextmanager
-def thread_budget(threads: int) -> Iterator[None]:
-    """Cap the default number of threads, for a task that shares the machine with others."""
-    token = _budget.set(threads)
+def limited_to(allowance: Allowance) -> Iterator[None]:
+    """Run a task. Neither threadpoolctl's limits nor Ctrl-C reach other threads by themselves."""
+    token = _allowance.set(allowance)
     try:
         yield
     finally:
-        _budget.reset(token)
+        _allowance.reset(token)
+
+
+def stop_if_abandoned() -> None:
+    """The core calls this whenever it checks for Ctrl-C."""
+    if (allowance := _allowance.get()) and allowance.abandoned:
+        raise CancelledError
 
 
 def thread_count(n_threads: int | None = None) -> int:
     """Resolve the `n_threads` parameter."""
     if n_threads is None or n_threads == -1:
-        return min(_core.thread_limit(), int(_usable_cpus()), _budget.get())
+        allowance = _allowance.get()
+        return min(
+            _core.thread_limit(), int(_usable_cpus()), allowance.threads if allowance else 1024
+        )
     return min(check_integer("n_threads", n_threads, also="-1 or None"), 1024)
 
 

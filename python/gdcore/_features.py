@@ -15,6 +15,9 @@ from gdcore._text import listed
 
 T = TypeVar("T")
 
+# Taking a frame apart costs time for each column, and joining it up costs a copy.
+_FEW_ROWS = 4000
+
 
 class Tabular(Protocol):
     """Anything with columns."""
@@ -80,8 +83,8 @@ def refuse_lazy(values: Any, name: str) -> None:
 
 def as_features(X: Any, threads: int, name: str = "X") -> Features:
     """Accept arrays, lists, sparse matrices and DataFrames."""
-    if type(X) is np.ndarray:
-        return _from_array(X, None, name)
+    if type(X) in (np.ndarray, np.memmap):
+        return _from_array(np.asarray(X), None, name)
     if type(X) is Features:
         return X
     if sparse.issparse(X):
@@ -90,10 +93,7 @@ def as_features(X: Any, threads: int, name: str = "X") -> Features:
     if nw.dependencies.is_pandas_dataframe(X):
         return _from_pandas(X, name)
     if nw.dependencies.is_into_dataframe(X):
-        frame = nw.from_native(X, eager_only=True)
-        check_shape(frame.shape, name)
-        columns = [column.to_numpy() for column in frame.iter_columns()]
-        return _from_columns(columns, list(frame.columns), name)
+        return _from_other_frame(X, name)
     array = as_array(X)
     if array.dtype.kind in "US":
         # One word in a nested list would otherwise make text of every column.
@@ -181,7 +181,8 @@ def _from_columns(
     for j, column in enumerate(columns):
         if column.ndim != 1:
             raise ValueError(f"{describe(j, labels, name)} holds lists, not numbers.")
-        columns[j] = as_floats(column, describe(j, labels, name))
+        if column.dtype != np.float64 or not column.flags.aligned:
+            columns[j] = as_floats(column, describe(j, labels, name))
     dtype = np.result_type(*{column.dtype for column in columns})
     columns = [np.ascontiguousarray(column, dtype=dtype) for column in columns]
     return Features(
@@ -197,12 +198,28 @@ def _from_columns(
 def _from_pandas(frame: Any, name: str) -> Features:
     check_shape(frame.shape, name)
     labels = frame.columns.tolist()
-    # Taking a frame apart costs time per column, and joining it up again costs a copy.
-    if len(frame) < 2000 or _is_one_block(frame):
-        array = frame.to_numpy()
+    joins = len(frame) < _FEW_ROWS
+    if joins or _is_one_block(frame):
+        types = set(frame.dtypes.to_numpy()) if joins and len(frame) * len(labels) > 200 else ()
+        # Beside numbers, booleans would make objects of everything.
+        mixed = len(types) > 1 and all(isinstance(t, np.dtype) and t.kind in "biuf" for t in types)
+        array = frame.to_numpy(float if mixed else None)
         if array.dtype.kind in "biuf":
             return _from_array(array, labels, name)
     return _from_columns([column.to_numpy() for _, column in frame.items()], labels, name)
+
+
+def _from_other_frame(X: Any, name: str) -> Features:
+    # Through narwhals, each column of a polars frame would take several times as long.
+    is_polars = nw.dependencies.is_polars_dataframe(X)
+    frame = X if is_polars else nw.from_native(X, eager_only=True)
+    check_shape(frame.shape, name)
+    labels = list(frame.columns)
+    if is_polars and len(X) < _FEW_ROWS:
+        types: set[Any] = set(map(type, X.dtypes))
+        if all(kind.is_float() or kind.is_integer() for kind in types):
+            return _from_array(X.to_numpy(), labels, name)
+    return _from_columns([column.to_numpy() for column in frame.iter_columns()], labels, name)
 
 
 def _is_one_block(frame: Any) -> bool:
@@ -210,10 +227,19 @@ def _is_one_block(frame: Any) -> bool:
     return bool(np.may_share_memory(head.to_numpy(), head.iloc[:, 0].to_numpy()))
 
 
+def compressed(X: Any) -> Any:
+    """CSR or CSC as it is, and any other format as CSR."""
+    # SciPy checks indices as it builds a matrix, but converts without looking at them again.
+    if X.format == "coo":
+        return type(X)((X.data, (X.row, X.col)), X.shape).tocsr()
+    if X.format == "bsr":
+        X.check_format()
+    return X if X.format in ("csr", "csc") else X.tocsr()
+
+
 def _from_sparse(X: Any, threads: int, name: str) -> Features:
     check_shape(X.shape, name)
-    if X.format not in ("csr", "csc"):
-        X = X.tocsr()
+    X = compressed(X)
     wide = X.indices.dtype != np.int32 or X.indptr.dtype != np.int32
     index_type = np.int64 if wide else np.int32
     values = np.ascontiguousarray(as_floats(X.data, name))

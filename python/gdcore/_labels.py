@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from gdcore._checks import check_non_negative, reject
 from gdcore._numbers import Floats, Rows
 
-# Up to this many classes, comparing with each one is faster than sorting the labels.
+# Up to this many classes, comparing with each one is the fastest way, unless they are objects.
 _FEW = 12
 
 
@@ -53,7 +53,7 @@ class Labels(NamedTuple):
 def encode(labels: NDArray[Any], name: str = "y") -> Labels:
     """Find the classes, or say why these are not labels."""
     classes = _sorted_classes(labels[:: max(len(labels) // 200, 1)], name)
-    while len(classes) <= _FEW:
+    while len(classes) <= (2 if labels.dtype.kind == "O" else _FEW):
         positions = np.zeros(len(labels), np.int8)
         try:
             for position, label in enumerate(classes, start=1):
@@ -64,8 +64,20 @@ def encode(labels: NDArray[Any], name: str = "y") -> Labels:
             return Labels(classes, positions - 1)
         unseen = labels[np.flatnonzero(positions == 0)[:200]]
         classes = _sorted_classes(np.concatenate([classes, unseen]), name)
+    return _encode_many(labels, name)
+
+
+def _encode_many(labels: NDArray[Any], name: str) -> Labels:
+    if labels.dtype.kind in "iu" and int(labels.max()) - int(low := labels.min()) < len(labels):
+        offsets = np.subtract(labels, low, dtype=np.int64, casting="unsafe")
+        present = np.bincount(offsets) > 0
+        classes = np.flatnonzero(present).astype(labels.dtype) + low
+        return Labels(classes, (present.cumsum() - 1).take(offsets))
     classes = _sorted_classes(labels, name)
-    return Labels(classes, np.searchsorted(classes, labels))
+    if labels.dtype.kind != "O":
+        return Labels(classes, np.searchsorted(classes, labels))
+    known = {label: position for position, label in enumerate(classes.tolist())}
+    return Labels(classes, np.fromiter(map(known.__getitem__, labels.tolist()), np.int64))
 
 
 def _sorted_classes(labels: NDArray[Any], name: str) -> NDArray[Any]:

@@ -3,7 +3,7 @@
 import os
 from abc import ABC, abstractmethod
 from contextlib import nullcontext
-from copy import copy
+from copy import deepcopy
 from enum import IntEnum
 from typing import Any, Self
 
@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from gdcore import _core, _saving, _streaming
+from gdcore import _core, _saving
 from gdcore._checks import check_flag
 from gdcore._config import thread_count
 from gdcore._dask.blockwise import answer_lazily, chunks_of
@@ -24,9 +24,8 @@ from gdcore._feedback import TRANSLATIONS, divergence, judge, progress_bar
 from gdcore._moments import Moments
 from gdcore._numbers import Floats, as_array, as_finite, as_vector, as_weights
 from gdcore._settings import OUTCOMES, Objective, Settings, held_out_share, settings_of, solver_of
-from gdcore._training import Arrays, InMemory, Task, Training
-
-Result = tuple[Floats, int, int, Floats, Floats, float]
+from gdcore._streaming.chunks import advance
+from gdcore._training import Arrays, InMemory, Result, Task, Training
 
 
 class Output(IntEnum):
@@ -84,9 +83,9 @@ class LinearModel(Estimator, ABC):
 
     @abstractmethod
     def _fitted_attributes(
-        self, raw: Floats, task: Task, settings: Settings, delta: float
+        self, coef: Floats, intercept: Floats, task: Task, settings: Settings, delta: float
     ) -> dict[str, Any]:
-        """Name the core's result, which has a row per output with the intercept last."""
+        """Name the core's result, which has a row for each output."""
 
     def _separates(self, training: Training, raw: Floats) -> bool:
         """Return whether this unpenalized result shows that the objective has no minimum."""
@@ -156,9 +155,9 @@ class LinearModel(Estimator, ABC):
 
     def _partial_fit(self, X: Any, y: Any, sample_weight: Any, classes: Any = None) -> Self:
         if not is_lazy(X):
-            self._replace_fit(_streaming.advance(self, X, y, sample_weight, classes))
+            self._replace_fit(advance(self, X, y, sample_weight, classes))
             return self
-        draft = copy(self)
+        draft = deepcopy(self)
         for rows, target, *weights in chunks_of(X, y, sample_weight):
             draft._partial_fit(rows, target, weights[0] if weights else None, classes)
         self.__dict__ = draft.__dict__
@@ -210,7 +209,9 @@ class LinearModel(Estimator, ABC):
         ruled_out = ending == "stopped early" or (ending == "converged" and losses[-1] > 0.01)
         if not (settings.l1 or settings.l2 or ruled_out) and self._separates(training, raw):
             ending = "separated"
-        fitted = self._fitted_attributes(raw, training.task, settings, delta)
+        fitted = self._fitted_attributes(
+            raw[:, :-1].copy(), raw[:, -1].copy(), training.task, settings, delta
+        )
         fitted.update(
             column_attributes(training),
             converged_=judge(ending, epochs, settings),

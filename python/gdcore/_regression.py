@@ -164,7 +164,7 @@ class LinearRegression(RegressorMixin, LinearModel):  # type: ignore[misc]
         return as_finite(y, "y_val"), None
 
     def _fitted_attributes(
-        self, raw: Floats, task: Task, settings: Settings, delta: float
+        self, coef: Floats, intercept: Floats, task: Task, settings: Settings, delta: float
     ) -> dict[str, Any]:
-        fitted = {"coef_": raw[0, :-1], "intercept_": float(raw[0, -1])}
+        fitted = {"coef_": coef[0], "intercept_": float(intercept[0])}
         return fitted | {"delta_": delta} if settings.loss == "huber" else fitted

@@ -13,6 +13,8 @@ from gdcore._features import Features, Tabular, as_features
 from gdcore._numbers import Floats
 
 Arrays = tuple[_core.Matrix, Floats, Floats | None]
+# The model, its outcome, epochs, training and validation losses, and delta.
+Result = tuple[Floats, int, int, Floats, Floats, float]
 
 
 class Task(NamedTuple):

@@ -16,7 +16,7 @@ from gdcore._checks import check_flag, reject
 from gdcore._config import thread_count
 from gdcore._errors import NotFiniteError
 from gdcore._estimator import Estimator
-from gdcore._features import Features, as_features, column_attributes, describe
+from gdcore._features import Features, as_features, column_attributes, compressed, describe
 from gdcore._moments import HIGH, LOW, MEAN, VARIANCE, WEIGHT, Moments, measure, merge
 from gdcore._numbers import Floats, as_weights
 
@@ -278,9 +278,7 @@ def _measure_around_gaps(features: Features, weights: Floats | None, threads: in
 
 
 def _divide_sparse(X: Any, features: Features, divisor: Floats, *, in_place: bool) -> Any:
-    if X.format not in ("csr", "csc"):
-        X = X.tocsr()
-    X = X.astype(features.dtype, copy=not in_place)
+    X = compressed(X).astype(features.dtype, copy=not in_place)
     if np.isinf(X.data).any():
         _refuse_infinity(features, np.isinf(np.ravel(abs(X).sum(axis=0))))
     X.data /= divisor.take(X.indices) if X.format == "csr" else divisor.repeat(np.diff(X.indptr))

@@ -54,7 +54,8 @@ Solution solve_for_delta(Problem& problem, Vector theta, double tol, Driver& dri
   FixedPoint fixed_point;
   double excess = 1;
   for (int round = 0;; ++round) {
-    const Goal goal = goal_for(problem, tol);
+    // Digits beyond tol are not worth running out of epochs for.
+    const Goal goal = goal_for(problem, tol).loosened(driver.epochs() > 100 ? tol : 0);
     // While δ is far off, its optimum is not worth all its digits.
     const double rough = std::min(1e-3 * excess * excess, 1e-3);
     Solution solution = solve(problem, std::move(theta), warm, goal.loosened(rough), driver);

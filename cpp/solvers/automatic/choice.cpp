@@ -38,7 +38,9 @@ bool uses_products(const Problem& problem) {
 double dense_passes(const Problem& problem) {
   const Shape& shape = problem.data->shape();
   if (uses_products(problem)) return products_cost(shape) / problem.pass_cost();
-  return 2 * Newton::refresh_cost(problem, static_cast<double>(Newton::sample_size(shape)));
+  // Dense passes cost little for each further output, and softmax needs more Hessians.
+  const double hessians = problem.outputs() > 2 && !shape.sparse ? 8 : 2;
+  return hessians * Newton::refresh_cost(problem, static_cast<double>(Newton::sample_size(shape)));
 }
 
 // The same for one that works with the products between rows.

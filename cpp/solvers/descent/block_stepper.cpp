@@ -8,7 +8,7 @@ class BlockStepper final : public Stepper {
   BlockStepper(const StepPlan& plan, const RowMajorMatrix& matrix)
       : plan_(plan),
         view_(matrix, plan.problem.centering),
-        block_rows_(matrix.block_rows()),
+        block_rows_(matrix.block_rows_for(plan.problem.outputs())),
         row_share_(plan.recall / static_cast<double>(matrix.rows())),
         offsets_(plan.problem.outputs()),
         gradient_(plan.problem.size()),
@@ -38,15 +38,11 @@ class BlockStepper final : public Stepper {
     for (Index k = 0; k < outputs; ++k) offsets_[k] = view_.offset(&theta_[k * width]);
     for_pieces(batch, block_rows_, [&](Range block) {
       const Rows rows = stretch.rows.piece(block);
-      for (Index k = 0; k < outputs; ++k) {
-        view_.predict(rows, &theta_[k * width], offsets_[k],
-                      stretch.prediction + k * stretch.stride + block.first);
-      }
+      view_.predict(rows, {theta_.data(), width}, offsets_,
+                    {stretch.prediction + block.first, stretch.stride});
       stretch.respond(block);
-      for (Index k = 0; k < outputs; ++k) {
-        view_.accumulate(rows, stretch.pull + k * stretch.stride + block.first,
-                         &gradient_[k * width]);
-      }
+      view_.accumulate(rows, outputs, {stretch.pull + block.first, stretch.stride},
+                       gradient_.data());
     });
     for (Index k = 0; k < outputs; ++k) view_.finish(&gradient_[k * width]);
   }

@@ -61,12 +61,19 @@ Vector absorb_by_implicit_steps(const Arrival& arrival, Vector theta,
                 .momentum = 0,
                 .variance_reduced = true,
                 .recall = 0};
+  Vector absences = stream.absences;
+  absences.resize(problem.width(), 1);
   for (Index first = 0; first < problem.size(); first += problem.width()) {
-    for (Index j = 0; j < problem.width(); ++j)
+    for (Index j = 0; j < problem.width(); ++j) {
       plan.metric[first + j] /= std::sqrt(rows * held[j] + 1);
+      problem.penalty.l1[first + j] *= absences[j];
+      problem.penalty.l2[first + j] *= absences[j];
+    }
   }
-  double rate = 2 * weigh_chunk(arrival) * stream.rate_factor /
-                (arrival.curvature() * std::sqrt(simd::sum(held.data(), problem.width())));
+  const double entries = 1 + (chunk.shape().sparse ? chunk.matrix().entries_per_row()
+                                                   : simd::sum(held.data(), problem.columns()));
+  double rate =
+      2 * weigh_chunk(arrival) * stream.rate_factor / (arrival.curvature() * std::sqrt(entries));
 
   // Allowing for a batch's other rows in each implicit step would bias it, so they limit the rate.
   if (plan.batch_size > 1) {
@@ -81,9 +88,12 @@ Vector absorb_by_implicit_steps(const Arrival& arrival, Vector theta,
   run_adapting(arrival, options.schedule, iterate, [&] {
     return Sweep(plan, chunk, seeded, &memory).run_epoch(iterate, rate, arrival.driver);
   });
-  simd::add_scaled(theta, std::min(3 * arrival.share(), 1.0), simd::difference(iterate, theta));
-  for (Index j = 0; problem.penalty.has_l1 && j < problem.size(); ++j) {
-    if (iterate[j] == 0 && problem.penalty.l1[j] > 0) theta[j] = 0;
+  for (Index first = 0; first < problem.size(); first += problem.width()) {
+    for (Index column = 0, j = first; column < problem.width(); ++column, ++j) {
+      const bool dropped = iterate[j] == 0 && problem.penalty.l1[j] > 0;
+      theta[j] += std::min(dropped ? 1 : 3 * arrival.share() * absences[column], 1.0) *
+                  (iterate[j] - theta[j]);
+    }
   }
   stream.iterate = problem.to_raw(std::move(iterate));
   stream.past_hessian.clear();

@@ -21,7 +21,8 @@ void require_consistent(const Problem& problem, const FitOptions& options, const
       (std::ssize(stream.past_hessian) == size * size && std::ssize(stream.past_gradient) == size &&
        std::ssize(stream.past_center) == problem.columns() && !stream.iterate.empty());
   if (!whole_past || !fits(options.start, size) || !fits(stream.prior, size) ||
-      !fits(stream.iterate, size) || !fits(stream.last_move, size)) {
+      !fits(stream.iterate, size) || !fits(stream.last_move, size) ||
+      !fits(stream.absences, problem.columns())) {
     throw std::invalid_argument("The state of partial_fit does not match the model.");
   }
 }
@@ -111,7 +112,8 @@ FitResult advance(const Table& chunk, const FitOptions& options, Stream& stream)
   if (problem.loss->kink()) follow_residuals(arrival, theta);
   if (textbook) {
     theta = absorb_by_textbook_steps(arrival, std::move(theta), *options.descent);
-  } else if (!options.descent && problem.size() <= most_newton_coordinates) {
+  } else if (!options.descent && stream.absences.empty() &&
+             problem.size() <= most_newton_coordinates) {
     theta = absorb_by_newton(arrival, std::move(theta), *options.tol);
   } else {
     theta = absorb_by_implicit_steps(arrival, std::move(theta),
@@ -120,6 +122,7 @@ FitResult advance(const Table& chunk, const FitOptions& options, Stream& stream)
   FitResult result = result_of(problem, theta, driver);
   restore_constant_columns(problem, options.start, result.raw);
   restore_constant_columns(problem, options.start, stream.iterate);
+  stream.absences.clear();
   return result;
 }
 

@@ -23,6 +23,9 @@ struct Stream {
   Vector past_center;
   Vector past_gradient;
   Vector past_hessian;
+  // If the chunk comes with only the columns that it holds: the weight of the rows since each was
+  // last in a chunk, over this chunk's. Their penalty and their averaging catch up by this factor.
+  Vector absences;
 };
 
 // With products, also in extended precision if this chunk alone may need that.

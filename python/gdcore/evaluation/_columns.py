@@ -11,6 +11,7 @@ from typing import Any, Literal, NamedTuple
 import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
+from scipy import sparse
 
 from gdcore._features import check_shape
 from gdcore._numbers import Floats, as_array, as_floats
@@ -150,6 +151,8 @@ def read_table(X: Any) -> RawTable:
             for series in frame.iter_columns()
         ]
         return RawTable(columns, frame.shape, list(frame.columns))
+    if sparse.issparse(X):
+        raise TypeError("A sparse X is numeric already, and is not supported here.")
     array = as_array(X)
     array = np.asarray(X, dtype=object) if array.dtype.kind in "US" else array
     check_shape(array.shape, "X")

@@ -13,7 +13,7 @@ from sklearn.exceptions import FitFailedWarning
 from sklearn.utils.parallel import Parallel, delayed
 
 from gdcore._checks import reject
-from gdcore._config import thread_budget, thread_count
+from gdcore._config import Allowance, limited_to, stop_if_abandoned, thread_count
 from gdcore._moments import Moments
 from gdcore._numbers import Rows
 from gdcore.metrics._scorers import Scorer
@@ -68,6 +68,7 @@ class Engine(NamedTuple):
             self.estimator, candidates, self.sample, stand_ins=own and not wanted.estimator
         )
         workers = effective_n_jobs(self.n_jobs)
+        allowance = Allowance(thread_count(), [])
         if workers == 1:
             batches = (_trials(*task, wanted) for task in self._tasks(groups, splits, progress))
         else:
@@ -78,7 +79,7 @@ class Engine(NamedTuple):
             parallel = Parallel(
                 self.n_jobs, return_as="generator", prefer=prefer, pre_dispatch=self.pre_dispatch
             )
-            sharing = (thread_count(), min(workers, self.n_splits * len(groups)))
+            sharing = (allowance, min(workers, self.n_splits * len(groups)))
             batches = parallel(
                 delayed(_work)(group, train.whole, train.rows, test.rows, known, wanted, *sharing)
                 for group, train, test, known in self._tasks(groups, splits, progress)
@@ -93,6 +94,8 @@ class Engine(NamedTuple):
                 which = "" if len(positions) == 1 else f"one of {len(positions)} candidates like "
                 error.add_note(f"Raised by {which}{candidates[positions[0]]}.")
             raise
+        finally:
+            allowance.abandoned.append(True)
         if not trials[0]:
             raise ValueError("The cv splitter gave no splits.")
         return trials
@@ -139,11 +142,13 @@ def _work(
     test: Rows,
     known: Moments | None,
     wanted: Wanted,
-    threads: int,
+    allowance: Allowance,
     workers: int,
 ) -> list[tuple[int, Trial]]:
-    """One of several tasks at a time. The caller's limit on threads does not reach it by itself."""
-    with thread_budget(max(min(threads, thread_count()) // workers, 1)):
+    """One of several tasks at a time, perhaps on a machine with fewer cores than the caller's."""
+    with limited_to(
+        allowance._replace(threads=max(min(allowance.threads, thread_count()) // workers, 1))
+    ):
         return list(_trials(group, Subset(whole, train), Subset(whole, test), known, wanted))
 
 
@@ -153,9 +158,11 @@ def _trials(
     waiting = dict.fromkeys(group.positions)
     try:
         for position, trial in _attempt(group, train, test, known, wanted):
+            stop_if_abandoned()
             del waiting[position]
             yield position, trial
     except Exception as error:
+        stop_if_abandoned()
         if wanted.error_score == "raise":
             error._candidates = list(waiting)  # type: ignore[attr-defined]
             raise

@@ -9,7 +9,7 @@ from sklearn.utils import _safe_indexing, indexable
 
 from gdcore._classification import LogisticRegression
 from gdcore._config import thread_count
-from gdcore._features import Features, as_features, refuse_lazy
+from gdcore._features import Features, as_features, compressed, refuse_lazy
 from gdcore._labels import Labels
 from gdcore._linear_model import LinearModel
 from gdcore._numbers import Floats, Rows, as_finite, as_vector, as_weights, ascends
@@ -36,9 +36,10 @@ class Sample:
 
     def __init__(self, X: Any, y: Any, groups: Any, params: dict[str, Any] | None) -> None:
         refuse_lazy(X, "X")
-        if sparse.issparse(X) and X.format == "csc":  # which `indexable` would copy
-            indexable(np.empty((X.shape[0], 0)), y, groups)
-            self._given = (X, *indexable(y, groups))
+        if sparse.issparse(X):
+            X = compressed(X)  # `indexable` would copy a CSC matrix
+            as_features(X, thread_count())  # before SciPy takes rows from a malformed one
+            self._given = (X, *indexable(np.empty((X.shape[0], 0)), y, groups)[1:])
         else:
             self._given = tuple(indexable(X, y, groups))
         self._params = params or {}

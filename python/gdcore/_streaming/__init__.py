@@ -1,0 +1,1 @@
+"""partial_fit: models from rows that come a chunk at a time."""
