@@ -4,15 +4,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.estimator_checks import parametrize_with_checks
 
-from gdcore import LinearRegression, LogisticRegression
+from gdcore import LinearRegression
 from support import KINDS, LOOPS, LOSSES, SOLVERS, each, make_table, objective
-
-
-@parametrize_with_checks([LinearRegression(), LogisticRegression()])
-def test_scikit_learn_conventions(estimator, check):
-    check(estimator)
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from sklearn.exceptions import DataConversionWarning
+from sklearn.exceptions import DataConversionWarning, NotFittedError
 
 import gdcore
 from gdcore import LinearRegression
@@ -221,9 +221,14 @@ def test_bad_arguments(change, cause):
 
 @each("layout", ["coo", "bsr", "csr"])
 def test_a_sparse_matrix_damaged_after_it_was_built(layout):
-    X, y = make_table()
+    X, y = small_integers()
     X = sparse.csr_array(X).asformat(layout)
     (X.row if layout == "coo" else X.indptr)[3] = 10**9
     for call in (LinearRegression().fit, lambda *data: gdcore.evaluate(LinearRegression(), *data)):
         with pytest.raises(ValueError, match=r"ind(ex|ptr)"):
             call(X, y)
+
+
+def test_predict_needs_a_fit():
+    with pytest.raises(NotFittedError):
+        LinearRegression().predict([[1.0]])

@@ -12,8 +12,9 @@ from sklearn.base import is_classifier
 from sklearn.utils.metadata_routing import get_routing_for_object
 
 from gdcore._config import thread_count
+from gdcore._labels import encode
 from gdcore._moments import Moments, measure, merge
-from gdcore._numbers import ascends
+from gdcore._numbers import as_vector, ascends
 from gdcore.model_selection._sample import Sample, Subset
 
 Pairs = Iterable[tuple[Any, Any]]
@@ -82,7 +83,9 @@ class Split(NamedTuple):
 def splitter_for(cv: Any, estimator: Any, sample: Sample) -> Any:
     """As scikit-learn's `check_cv`, but a number of folds keeps each group on one side."""
     classifier = is_classifier(estimator)
-    splitter = model_selection.check_cv(cv, sample.y if classifier else None, classifier=classifier)
+    splitter = model_selection.check_cv(
+        cv, _strata(sample) if classifier else None, classifier=classifier
+    )
     if sample.groups is None or not (cv is None or isinstance(cv, Integral)):
         return splitter
     return model_selection.GroupKFold(splitter.n_splits)
@@ -96,9 +99,18 @@ def pairs_of(splitter: Any, sample: Sample) -> tuple[Pairs, int]:
     ):
         groups = None  # they were meant for an outer splitter
     # scikit-learn's own splitters only count the rows of X, which spares a subset its copy.
-    counts_only = type(splitter).__module__.startswith("sklearn.")
-    arguments = (np.empty((sample.n_rows, 0)) if counts_only else sample.X, sample.y, groups)
+    if type(splitter).__module__.startswith("sklearn."):
+        stratified = "Stratified" in type(splitter).__name__
+        arguments = (np.empty((sample.n_rows, 0)), _strata(sample) if stratified else None, groups)
+    else:
+        arguments = (sample.X, sample.y, groups)
     return splitter.split(*arguments), splitter.get_n_splits(*arguments)
+
+
+def _strata(sample: Sample) -> Any:
+    """Labels as numbers, which split the same way as text does but many times faster."""
+    y = sample.y
+    return encode(as_vector(y, "y", sample.n_rows)).positions if np.ndim(y) == 1 else y
 
 
 def splits_of(sample: Sample, pairs: Pairs) -> Iterator[Split]:
