@@ -32,7 +32,8 @@ BoundMatrix from_column_list(const py::list& arrays) {
 std::optional<BoundMatrix> from_compressed(const py::array& values, const py::array& indices,
                                            const py::array& starts, std::pair<Index, Index> shape,
                                            bool by_rows, int threads) {
-  const auto [lines, length] = by_rows ? shape : std::pair(shape.second, shape.first);
+  const Index lines = by_rows ? shape.first : shape.second;
+  const Index length = by_rows ? shape.second : shape.first;
   if (starts.size() != lines + 1) {
     throw std::invalid_argument("The sparse matrix is malformed: its indptr has the wrong length.");
   }

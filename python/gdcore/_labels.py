@@ -85,7 +85,9 @@ def _sorted_classes(labels: NDArray[Any], name: str) -> NDArray[Any]:
     for value in values:
         if value is None or type(value).__name__ in ("NAType", "NaTType") or value != value:  # noqa: PLR0124
             raise ValueError(f"{name} contains NaN (a missing label). Drop those rows.")
-        if isinstance(value, complex) or (isinstance(value, float) and not value.is_integer()):
+        if isinstance(value, complex):
+            raise ValueError(f"Complex data not supported: {name} holds {value!r}.")
+        if isinstance(value, float) and not value.is_integer():
             raise _continuous(f"it holds {value!r}", name)
     try:
         return np.array(sorted(values), dtype=labels.dtype)
