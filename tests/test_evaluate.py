@@ -13,8 +13,11 @@ from imblearn.over_sampling import SMOTE
 from imblearn.pipeline import make_pipeline
 from numpy.testing import assert_allclose
 from scipy import sparse
-from sklearn import linear_model, metrics, model_selection
+from sklearn import config_context, linear_model, metrics, model_selection
 from sklearn.base import clone
+from sklearn.compose import make_column_transformer
+from sklearn.impute import SimpleImputer
+from sklearn.preprocessing import OneHotEncoder
 
 from gdcore import LinearRegression, LogisticRegression, evaluate
 from support import each, make_classes, make_table, make_weights, public_file
@@ -164,6 +167,23 @@ def test_other_models(model, kind):
         scores.get("accuracy", scores.get("r2"))
     )
     assert scores.get("coverage", 0.9) == pytest.approx(0.9, abs=0.08)
+
+
+def test_a_pipeline_that_picks_its_own_columns():
+    X, y = messy()
+    steps = make_column_transformer((OneHotEncoder(), ["town"]), (SimpleImputer(), ["amount"]))
+    result = evaluate(make_pipeline(steps, LinearRegression()), X.assign(copy=y), y)
+    test = result.rows["test"]
+    assert result.test_scores["r2"] == pytest.approx(result.model.score(X.iloc[test], y.iloc[test]))
+    assert "'copy'" in result.findings["leakage"]
+
+
+def test_scikit_learns_pandas_output_changes_nothing():
+    expected = evaluate(LinearRegression(), *messy(), param_grid=GRID).test_scores
+    with config_context(transform_output="pandas"):
+        assert evaluate(LinearRegression(), *messy(), param_grid=GRID).test_scores == pytest.approx(
+            expected
+        )
 
 
 def test_intervals_cover_the_truth():

@@ -4,6 +4,7 @@ import re
 import runpy
 from pathlib import Path
 
+import gdcore
 from support import each
 
 ROOT = Path(__file__).parents[1]
@@ -19,9 +20,19 @@ def test_examples_print_their_results(path, capsys, tmp_path, monkeypatch):
     assert not re.search(r"\b(nan|inf)\b", output)
 
 
-@each("page", {page.name: page for page in sorted(PAGES) if "```python" in page.read_text()})
+@each("page", {page.name: page for page in sorted(PAGES) if "```python" in page.read_text("utf-8")})
 def test_code_in_the_docs(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    blocks = re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL)
+    blocks = re.findall(r"```python\n(.*?)```", page.read_text("utf-8"), re.DOTALL)
     assert blocks
     exec(compile("\n".join(blocks), page.name, "exec"), {})
+
+
+@each(
+    "module",
+    ["", "diagnostics", "evaluation", "metrics", "model_selection", "plot", "preprocessing"],
+)
+def test_the_api_page_names_everything(module):
+    page = (ROOT / "docs/api.md").read_text("utf-8")
+    names = (getattr(gdcore, module) if module else gdcore).__all__
+    assert [name for name in names if f"`{name}`" not in page and name[0] != "_"] == []

@@ -131,6 +131,12 @@ def test_chunks_are_one_epoch_of_sgd():
     assert_allclose(streamed(model, *make_table(), 7).coef_, clone(model).fit(*make_table()).coef_)
 
 
+def test_single_rows_at_a_kink():
+    X, y = make_table(1500)
+    model = streamed(LinearRegression("mae"), X, y, 1)
+    assert objective(model, X, y) < 1.02 * objective(clone(model).fit(X, y), X, y)
+
+
 def test_weights_count_across_chunks():
     X, y = np.zeros((2000, 1)), np.arange(2000) % 2
     for settings in ({"loss": "huber", "delta": 5}, {"solver": "sgd"}, {"learning_rate": 0.005}):

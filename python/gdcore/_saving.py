@@ -28,10 +28,12 @@ _ESTIMATORS = ("LinearRegression", "LogisticRegression")
 _REQUIRED = {
     name: f"{name}_"
     for name in ("coef", "intercept", "converged", "n_iter", "history", "n_features_in")
-} | {"columns": "_labels", "stream": "_stream"}
-_ATTRIBUTES = _REQUIRED | {
-    name: f"{name}_" for name in ("classes", "l2", "delta", "feature_names_in")
-}
+} | {"columns": "_labels"}
+_ATTRIBUTES = (
+    _REQUIRED
+    | {"stream": "_stream"}
+    | {name: f"{name}_" for name in ("classes", "l2", "delta", "feature_names_in")}
+)
 
 
 def save(model: LinearModel, path: str | os.PathLike[str]) -> None:

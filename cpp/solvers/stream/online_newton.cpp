@@ -112,7 +112,9 @@ Vector absorb_by_newton(const Arrival& arrival, Vector theta, double tol) {
                   {.wanted = allowance, .required = allowance, .most_steps = 30, .final = false});
   Quadratic& all = trail.expansion->loss;
   tether.add_to(all, -1);
-  store_past(problem, all, chunk_weight, stream);
+  // The first few rows fit exactly, so at a kink they would pin the model down far too hard.
+  if (!problem.loss->kink() || stream.rows > static_cast<double>(problem.size()))
+    store_past(problem, all, chunk_weight, stream);
   if (!problem.loss->kink())
     stream.mean_loss += (all.value - stream.mean_loss) * chunk_weight / stream.past_weight;
   arrival.driver.end_epoch(arrival.problem, newton.theta(), inner.history().loss.front());

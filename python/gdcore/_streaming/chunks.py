@@ -34,7 +34,7 @@ def advance(model: LinearModel, X: Any, y: Any, sample_weight: Any, classes: Any
     attributes = {
         name: value for name, value in vars(model).items() if name[-1] == "_"
     } or column_attributes(features)
-    stream: Stream = dict(model._stream) if resumes else {}
+    stream: Stream = dict(getattr(model, "_stream", {})) if resumes else {}
     n_rows, n_columns = features.shape
     y, weights = as_vector(y, "y", n_rows), as_weights(sample_weight, n_rows, whole=not resumes)
     if hasattr(model, "predict_proba"):

@@ -55,7 +55,7 @@ class _Levels(NamedTuple):
             handle_unknown="infrequent_if_exist",
             min_frequency=_LEAST_ROWS if len(levels) > _FEW_LEVELS else None,
             max_categories=_MOST_LEVELS,
-        )
+        ).set_output(transform="default")
         coded = _coded(codes, levels, positions)
         return cls(codes, encoder.fit(coded), np.bincount(coded[:, 0]) / len(coded))
 

@@ -5,10 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import sparse
+from sklearn.compose import ColumnTransformer
 from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 
 from gdcore._config import thread_count
+from gdcore._features import as_features
 from gdcore._linear_model import LinearModel
 from gdcore._moments import measure
 from gdcore.diagnostics import CoefficientTable, coefficient_table
@@ -22,27 +24,26 @@ _MOST_COMPARED = 1000  # columns whose cross products the findings may use
 
 
 class Prepared(NamedTuple):
-    """A sparse X is numeric already, and has no encoder."""
+    """There is no encoder for a sparse X, or for a pipeline that picks its own columns."""
 
     raw: Subset
     encoded: Sample
     encoder: TableEncoder | None
-    outputs: list[Output]
     notes: dict[Hashable, str]
 
     @classmethod
     def of(cls, model: Any, train: Subset) -> "Prepared":
         """Fit the encoder."""
-        X = train.X
-        if sparse.issparse(X):
-            outputs = [Output(f"x{j}", j, True) for j in range(X.shape[1])]
-            notes: dict[Hashable, str] = dict.fromkeys(range(X.shape[1]), "numeric")
-            return cls(train, Sample(X, train.y, train.groups, train.params), None, outputs, notes)
-        encoder = TableEncoder(allow_sparse=get_tags(model).input_tags.sparse).set_output(
-            transform="default"
-        )
-        encoded = Sample(encoder.fit_transform(X), train.y, train.groups, train.params)
-        return cls(train, encoded, encoder, encoder.outputs_, encoder.notes_)
+        X, encoder = train.X, None
+        if sparse.issparse(X) or (
+            isinstance(model, Pipeline) and isinstance(model[0], ColumnTransformer)
+        ):
+            names = getattr(X, "columns", range(X.shape[1]))
+            notes = dict.fromkeys(names, "passed to the model as it is")
+        else:
+            encoder = TableEncoder(allow_sparse=get_tags(model).input_tags.sparse)
+            X, notes = encoder.set_output(transform="default").fit_transform(X), encoder.notes_
+        return cls(train, Sample(X, train.y, train.groups, train.params), encoder, notes)
 
     def transform(self, rows: Subset) -> Any:
         """Other rows as the model sees them."""
@@ -63,7 +64,8 @@ class Prepared(NamedTuple):
     ) -> tuple[GridSearchCV, dict[str, Any]]:
         """Return the search and its best parameters. Each fold fits an encoder of its own."""
         # On complete numbers every encoder does the same, so the folds can be views.
-        prefix = "" if all(output.numeric for output in self.outputs) else "model__"
+        in_folds = self.encoder and not all(output.numeric for output in self.encoder.outputs_)
+        prefix = "model__" if in_folds else ""
         grids = [param_grid] if isinstance(param_grid, Mapping) else param_grid
         grids = [{prefix + name: values for name, values in grid.items()} for grid in grids]
         search = GridSearchCV(
@@ -77,12 +79,20 @@ class Prepared(NamedTuple):
 
     def design(self, train: Answers) -> Design:
         """What the findings look at."""
-        features = self.encoded.features
-        products = features.shape[1] <= _MOST_COMPARED
-        moments = measure(
-            features, train.actual.astype(float), None, thread_count(), products=products
+        X, outputs = self.encoded.X, self.encoder.outputs_ if self.encoder else None
+        if sparse.issparse(X) and not outputs:
+            outputs = [Output(f"x{j}", j, True) for j in range(X.shape[1])]
+        elif not outputs:
+            try:
+                encoder = TableEncoder().set_output(transform="default")
+                X, outputs = encoder.fit_transform(X), encoder.outputs_
+            except ValueError:  # only the user's own steps can read these columns
+                X, outputs = np.zeros((self.raw.n_rows, 1)), [Output("", "", False)]
+        features, target = as_features(X, thread_count()), train.actual.astype(float)
+        products = len(outputs) <= _MOST_COMPARED
+        return Design(
+            X, outputs, measure(features, target, None, thread_count(), products=products)
         )
-        return Design(self.encoded.X, self.outputs, moments)
 
     def coefficients(self, fitted: Any, *, plain: bool) -> CoefficientTable | None:
         """With standard errors only for a `plain` fit: untuned, on independent rows."""
@@ -90,8 +100,9 @@ class Prepared(NamedTuple):
             return None
         rows = self.encoded
         table = coefficient_table(fitted, rows.features, rows.y if plain else None, rows.weights)
-        names = ["intercept"] * fitted.fit_intercept + [output.name for output in self.outputs]
-        table["name"] = np.resize(np.array(names, object), len(table["name"]))
+        if self.encoder:
+            names = ["intercept"] * fitted.fit_intercept + [*self.encoder.get_feature_names_out()]
+            table["name"] = np.resize(np.array(names, object), len(table["name"]))
         if not plain:
             table.note = (
                 "No standard errors: they do not hold after tuning, or for rows that depend on "

@@ -41,7 +41,8 @@ def evaluate(
     Parameters
     ----------
     model : a gdcore model, or any scikit-learn regressor, classifier or pipeline
-        It is cloned, and gets X after imputing and encoding.
+        It is cloned, and gets X after imputing and encoding, unless it is a pipeline that starts
+        with a `ColumnTransformer`.
     X : DataFrame, array or sparse matrix
         It may have text, categories, dates and missing values.
     y : array

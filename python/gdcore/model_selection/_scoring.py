@@ -113,7 +113,11 @@ def weights_for(scorer: Any, estimator: Any, weights: Any) -> dict[str, Any]:
     while isinstance(estimator, Pipeline):
         estimator = estimator[-1]
     parameters = inspect.signature(estimator.score if scorer is own_score else scorer).parameters
-    if "sample_weight" in parameters or any(p.kind is p.VAR_KEYWORD for p in parameters.values()):
+    # A meta-estimator's score takes any keyword, but only with metadata routing.
+    takes_any = scorer is not own_score and any(
+        p.kind is p.VAR_KEYWORD for p in parameters.values()
+    )
+    if "sample_weight" in parameters or takes_any:
         return {"sample_weight": weights}
     warnings.warn(
         f"The scoring {scorer!r} has no sample_weight parameter, so its scores are unweighted.",
