@@ -1,6 +1,5 @@
 """Threads, interrupts, forks, memory and instruction sets."""
 
-import _thread
 import os
 import signal
 import subprocess
@@ -61,12 +60,20 @@ def test_concurrent_fits_give_the_serial_answers():
         assert_array_equal(list(pool.map(job, 2 * SOLVERS)), list(map(job, 2 * SOLVERS)))
 
 
+@pytest.fixture
+def press_ctrl_c():
+    # A shell starts background jobs with the signal ignored.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield lambda delay: threading.Timer(delay, signal.raise_signal, [signal.SIGINT]).start()
+    signal.signal(signal.SIGINT, before)
+
+
 @each("solver", LOOPS)
-def test_an_interrupt_leaves_the_estimator_as_it_was(solver):
+def test_an_interrupt_leaves_the_estimator_as_it_was(solver, press_ctrl_c):
     X, y = make_table(20_000, 20)
     model = LinearRegression(solver=solver).fit(X[:, :5], y).set_params(max_epochs=10**9, tol=None)
     before = dict(vars(model))
-    threading.Timer(0.1, _thread.interrupt_main).start()
+    press_ctrl_c(0.1)
     with pytest.raises(KeyboardInterrupt):
         model.fit(X, y)
     assert vars(model).keys() == before.keys()
@@ -74,12 +81,12 @@ def test_an_interrupt_leaves_the_estimator_as_it_was(solver):
 
 
 @each("n_jobs", [None, 2])
-def test_an_interrupt_stops_a_search_and_its_threads(n_jobs):
+def test_an_interrupt_stops_a_search_and_its_threads(n_jobs, press_ctrl_c):
     search = GridSearchCV(
         LinearRegression(max_epochs=10**9, tol=None), {"l2": [0, 1]}, n_jobs=n_jobs
     )
     before = set(threading.enumerate())
-    threading.Timer(0.3, signal.raise_signal, [signal.SIGINT]).start()
+    press_ctrl_c(0.3)
     with pytest.raises(KeyboardInterrupt):
         search.fit(*make_table(20_000, 20))
     assert not hasattr(search, "cv_results_")
