@@ -118,12 +118,20 @@ def log_loss_objective(model, X, y, weights=None):
     )
 
 
+def their_logistic(l1_ratio, **settings):
+    """Before scikit-learn 1.8, l1_ratio counts only under the elastic net."""
+    peer = linear_model.LogisticRegression(**settings)
+    if peer.get_params().get("penalty") != "l2":
+        return peer.set_params(l1_ratio=l1_ratio)
+    return peer.set_params(penalty="elasticnet", l1_ratio=l1_ratio) if l1_ratio else peer
+
+
 def scikit_learn_optimum(model, X, y, weights=None):
     """The least objective for a fitted classifier's settings."""
     center, spread = reference.scaling(X, model.scale, weights)
     Z = ((X.toarray() if sparse.issparse(X) else X) - center) / spread
     strength = (model.l1 + 2 * model.l2_) * (len(y) if weights is None else weights.sum())
-    peer = linear_model.LogisticRegression(
+    peer = their_logistic(
         C=1 / strength if strength else 1e12,
         l1_ratio=model.l1 and model.l1 / (model.l1 + 2 * model.l2_),
         solver="saga" if model.l1 else "newton-cg",

@@ -60,7 +60,7 @@ def nist_problem(name):
     values = np.loadtxt(path, skiprows=60)
     X = values[:, 1:]
     if X.shape[1] == 1 and len(certified) > 1:
-        X = X ** np.arange(1, len(certified))
+        X = np.float_power(X, np.arange(1, len(certified)))  # ** is inexact in older NumPy
     return X, values[:, 0], certified
 
 

@@ -6,7 +6,7 @@ from sklearn import linear_model
 from sklearn.model_selection import GridSearchCV
 
 from gdcore import LinearRegression, LogisticRegression
-from support import each, make_classes, make_table
+from support import each, make_classes, make_table, their_logistic
 
 N = 150
 TIGHT = {"tol": 1e-13, "max_iter": 100_000}
@@ -47,7 +47,7 @@ def test_regression(theirs, ours):
 def test_logistic_regression(l1_ratio, classes):
     X, y = make_classes(N, 5, classes)
     C = 0.2
-    theirs = linear_model.LogisticRegression(C=C, l1_ratio=l1_ratio, solver="saga", **TIGHT)
+    theirs = their_logistic(l1_ratio, C=C, solver="saga", **TIGHT)
     ours = LogisticRegression(l1=l1_ratio / (C * N), l2=(1 - l1_ratio) / (2 * C * N), scale=None)
     assert_allclose(ours.fit(X, y).coef_, theirs.fit(X, y).coef_, atol=1e-7)
 
