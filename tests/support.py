@@ -7,10 +7,13 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 import pytest
+import sklearn
 from scipy import optimize, sparse
 from sklearn import datasets, linear_model
 
 from gdcore import reference
+
+OLD_SCIKIT_LEARN = sklearn.__version__.startswith("1.6")
 
 LOOPS = ["sgd", "minibatch", "batch"]
 SOLVERS = ["auto", *LOOPS]

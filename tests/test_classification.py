@@ -22,6 +22,7 @@ from support import (
     KINDS,
     LOOPS,
     MAIN_KINDS,
+    OLD_SCIKIT_LEARN,
     PENALTIES,
     SOLVERS,
     each,
@@ -161,6 +162,8 @@ def test_extreme_scores_give_finite_probabilities():
 @each("class_weight", [None, "balanced", {0: 5, 2: 0.5}])
 @each("weights", [None, 1 + make_weights(300)])
 def test_defaults_and_class_weights_mean_what_they_do_in_scikit_learn(class_weight, weights):
+    if OLD_SCIKIT_LEARN and class_weight == "balanced" and weights is not None:
+        pytest.skip("scikit-learn 1.6 balances rows, not weights")
     X, y = make_classes(300, 5, 3)
     expected = linear_model.LogisticRegression(
         class_weight=class_weight, solver="newton-cholesky", tol=1e-12
