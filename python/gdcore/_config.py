@@ -58,7 +58,7 @@ def show_config() -> None:
     print(f"gdcore {__version__}")
     print(
         f"instruction set: {_core.instruction_set} ({_core.vector_unit}); "
-        f"this CPU has {', '.join(_core.instruction_sets)}"
+        f"this CPU and build have {', '.join(_core.instruction_sets)}"
     )
     threading = "OpenMP" if _core.has_openmp else "serial: built without OpenMP"
-    print(f"threads: {thread_count(None)} ({threading})")
+    print(f"threads: {thread_count()} ({threading})")

@@ -1,13 +1,17 @@
 """Loads the compiled module for the best instruction set that this CPU has."""
 
-import importlib
+import importlib.util
 import os
 
-instruction_sets = importlib.import_module("gdcore._core_baseline").supported_instruction_sets()
+instruction_sets = [
+    name
+    for name in importlib.import_module("gdcore._core_baseline").supported_instruction_sets()
+    if importlib.util.find_spec(f"gdcore._core_{name}")  # a build may leave some out
+]
 instruction_set = os.environ.get("GDCORE_ISA") or instruction_sets[-1]
 if instruction_set not in instruction_sets:
     raise ImportError(
-        f"GDCORE_ISA={instruction_set!r} is not available on this CPU. "
+        f"GDCORE_ISA={instruction_set!r} is not available on this CPU and build. "
         f"Unset it, or choose from {', '.join(instruction_sets)}."
     )
 
