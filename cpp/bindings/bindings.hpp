@@ -36,7 +36,7 @@ inline Table table_of(const Arrays& arrays, const Context& context) {
 std::unique_ptr<Dataset> dataset_of(const py::handle& rows, const Context& context);
 
 Moments moments_of(const MomentArrays& arrays);
-FitOptions options_of(const py::handle& settings);
+FitOptions options_of(const py::handle& options);
 py::tuple tuple_of(FitResult result);
 
 template <class T>

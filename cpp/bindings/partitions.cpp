@@ -19,8 +19,9 @@ py::bytes merge_bytes(std::string_view request, const std::vector<std::string>& 
 }  // namespace
 
 std::unique_ptr<Dataset> dataset_of(const py::handle& rows, const Context& context) {
-  if (py::isinstance<py::tuple>(rows))
+  if (py::isinstance<py::tuple>(rows)) {
     return std::make_unique<Table>(table_of(rows.cast<Arrays>(), context));
+  }
   const auto [count, columns] = field<std::pair<Index, Index>>(rows, "shape");
   const Shape shape = Shape::of(count, columns, field<Index>(rows, "stored"),
                                 field<bool>(rows, "sparse"), field<double>(rows, "weight"));

@@ -97,8 +97,9 @@ Moments moments_of(const MomentArrays& arrays) {
   moments.exact_products = SymmetricOf<DoubleDouble>(width + 1);
   values = halves.data();
   for (Index i = 0; i <= width; ++i) {
-    for (Index j = 0; j <= width; ++j, values += 2)
+    for (Index j = 0; j <= width; ++j, values += 2) {
       moments.exact_products[i][j] = {values[0], values[1]};
+    }
   }
   return moments;
 }

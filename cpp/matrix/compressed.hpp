@@ -73,10 +73,12 @@ void prefetch_entries(const CompressedStorage<T, I>& storage, const Rows& rows, 
     return;
   }
   // For a short row, a loop's unforeseeable end would cost more than a few lines too many.
-  for (Index line = 0; line < 3; ++line)
+  for (Index line = 0; line < 3; ++line) {
     simd::prefetch(storage.values + start[0], line * cache_line);
-  for (Index line = 0; line < 2; ++line)
+  }
+  for (Index line = 0; line < 2; ++line) {
     simd::prefetch(storage.indices + start[0], line * cache_line);
+  }
 }
 
 // One column's ColumnSums, built from its non-zero entries.

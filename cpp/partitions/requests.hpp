@@ -139,8 +139,9 @@ struct Gather {
   void fields(auto& io) { io(centering, thetas, distance, columns, count_only); }
   [[nodiscard]] RowBlock answer(const Table& table, Index /*partition*/) const {
     std::shared_ptr<const Table> chosen;
-    if (!thetas.empty())
+    if (!thetas.empty()) {
       chosen = table.rows_near_fit(centering, thetas, distance, table.shape().rows);
+    }
     if (!columns.empty()) chosen = table.take_columns(columns);
     return RowBlock::of(chosen ? *chosen : table, count_only);
   }

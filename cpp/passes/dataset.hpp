@@ -14,7 +14,7 @@ namespace gdcore {
 class Table;
 
 // The most entries that a solver may copy out of the rows, or bring together from partitions.
-constexpr Index most_gathered = Index{1} << 24U;
+constexpr Index most_gathered = 16'777'216;  // 128 MB
 
 struct Shape {
   Index rows;

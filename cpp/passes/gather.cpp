@@ -85,8 +85,9 @@ std::shared_ptr<Table> Table::draw_rows(const Loss& loss, const Centering& cente
         [&](Range block, const LossSums& /*sums*/, const double* derivative, Index stride) {
           draws.resize(block.count);
           chances.resize(block.count);
-          for (Index k = 0; k < block.count; ++k)
+          for (Index k = 0; k < block.count; ++k) {
             draws[k] = random_share(2 + 16 * seed, block.first + k);
+          }
           simd::for_vectors(block.count, [&](Index at, auto lanes) {
             simd::Vec chance =
                 rates.per_weight * simd::load_weights(weights(), block.first + at, lanes);

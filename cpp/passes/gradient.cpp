@@ -28,9 +28,10 @@ Evaluation Table::evaluate(const Loss& loss, const Centering& centering, const V
       predictor(lines, prediction.data(), stride);
       const LossRows rows = loss_rows(centering, block, prediction.data(), stride, scratch);
       part.sums += loss.evaluate(rows, merged > 0 ? derivative.data() : nullptr);
-      if (merged > 0)
+      if (merged > 0) {
         predictor.view().accumulate(lines, outputs, {derivative.data(), stride},
                                     part.gradient.data());
+      }
       if (!sampler) return;
       sampler->add(block, rows);
       if (width > 256) context_.poll();  // a chunk of such rows takes long

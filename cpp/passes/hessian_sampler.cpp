@@ -56,8 +56,9 @@ Index HessianSampler::draw(Range block, const LossRows& rows) {
   simd::for_vectors(block.count, [&](Index at, auto part) {
     simd::store(&scores_[at], simd::load(&scores_[at], part) * simd::load(&boost_[at], part), part);
   });
-  for (Index i = 0; i < block.count; ++i)
+  for (Index i = 0; i < block.count; ++i) {
     boost_[i] = random_share(1 + 16 * plan_.seed, block.first + i);
+  }
   Index count = 0;
   for (Index i = 0; i < block.count; ++i) {
     drawn_[count] = block.first + i;

@@ -122,8 +122,9 @@ Moments& Moments::operator+=(Moments other) {
   // The products know what rounding took from the means.
   for (Index j = 0; j < ones; ++j) {
     const double offset = products[j][ones] / columns[j].weight;
-    if (!columns[j].constant())
+    if (!columns[j].constant()) {
       columns[j].variance = products[j][j] / columns[j].weight - offset * offset;
+    }
   }
   return *this;
 }

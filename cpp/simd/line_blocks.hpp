@@ -40,8 +40,9 @@ template <bool add, class Source>
   constexpr Index height = lanes == 8 ? 4 : lanes;
   for (Index first = 0; first < lines.count; first += height) {
     std::array<decltype(lines.line_at(0)), height> group{};
-    for (Index k = 0; k < height; ++k)
+    for (Index k = 0; k < height; ++k) {
       group[k] = lines.line_at(std::min(first + k, lines.count - 1));
+    }
     const Index used = std::min(height, lines.count - first);
     for_blocks<most_outputs>(0, outputs, [&]<Index size>(Count<size> /*size*/, Index output) {
       std::array<Vec, round_up(size * height, lanes)> sums;
@@ -57,8 +58,9 @@ template <bool add, class Source>
         for (Index o = 0; o < size; ++o) {
           const Vec factor = load(factors[output + o] + at, part);
 #pragma GCC unroll 4
-          for (Index k = 0; k < height; ++k)
+          for (Index k = 0; k < height; ++k) {
             sums[o * height + k] = fma(values[k], factor, sums[o * height + k]);
+          }
         }
       });
       std::array<double, round_up(size * height, lanes)> totals;  // NOLINT(*-member-init)
@@ -85,8 +87,9 @@ template <class Source>
     for_blocks<most_outputs>(0, outputs, [&]<Index size>(Count<size> /*size*/, Index output) {
       std::array<Vec, size * vectors> sums;
 #pragma GCC unroll 20
-      for (Index k = 0; k < size * vectors; ++k)
+      for (Index k = 0; k < size * vectors; ++k) {
         sums[k] = load(out[output + k / vectors] + at + k % vectors * lanes, part);
+      }
       for (Index k = some.first; k < some.end(); ++k) {
         const auto* line = lines.line_at(k) + at;
         std::array<Vec, vectors> values;
@@ -99,20 +102,23 @@ template <class Source>
         for (Index o = 0; o < size; ++o) {
           const Vec factor(factors[output + o][k]);
 #pragma GCC unroll 4
-          for (Index v = 0; v < vectors; ++v)
+          for (Index v = 0; v < vectors; ++v) {
             sums[o * vectors + v] = fma(values[v], factor, sums[o * vectors + v]);
+          }
         }
       }
 #pragma GCC unroll 20
-      for (Index k = 0; k < size * vectors; ++k)
+      for (Index k = 0; k < size * vectors; ++k) {
         store(out[output + k / vectors] + at + k % vectors * lanes, sums[k], part);
+      }
     });
   };
   // A panel of this many lines stays in the L1 cache while the outputs go by.
   for_pieces({0, lines.count}, 64, [&](Range some) {
     Index at = 0;
-    for (; at + breadth * lanes <= lines.length; at += breadth * lanes)
+    for (; at + breadth * lanes <= lines.length; at += breadth * lanes) {
       add_panel(Count<breadth>{}, at, Whole{}, some);
+    }
     for_vectors(lines.length - at,
                 [&](Index more, auto part) { add_panel(Count<1>{}, at + more, part, some); });
   });

@@ -77,8 +77,9 @@ Results fit_automatically(const Dataset& data, const FitOptions& options, const 
     Problem problem = Problem::conditioned(data, with_strengths(options.model, strengths), moments);
     // Where many models may be optimal, the start would decide between them.
     const bool on_trail = trail.fits > 1 && problem.penalty.active() && !problem.loss->sharp();
-    if (!on_trail || theta.empty())
+    if (!on_trail || theta.empty()) {
       theta = options.start.empty() ? Vector() : problem.from_raw(options.start);
+    }
     Driver driver(options.supervision, on_trail ? &trail : nullptr);
     theta = solve_automatic(problem, std::move(theta), *options.tol, driver);
     trail.last_loss = driver.history().loss.back();

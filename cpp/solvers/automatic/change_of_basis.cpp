@@ -128,8 +128,9 @@ std::shared_ptr<const RowSpace> row_space_of(const Problem& problem, const Vecto
     columns.push_back(share(std::move(column)));
   }
   std::optional<Recast> recast;
-  if (!columns.empty())
+  if (!columns.empty()) {
     recast.emplace(problem, std::move(columns), fits > 1 && problem.least_squares());
+  }
   return std::make_shared<RowSpace>(
       RowSpace{std::move(factor), std::move(kept), std::move(recast)});
 }

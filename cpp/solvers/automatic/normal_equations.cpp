@@ -91,8 +91,9 @@ NormalEquationsOf<DoubleDouble> factor_extended(const Problem& problem, Indices 
   Vector center = problem.centering.center;
   append(center, {0, problem.centering.target});
   Buffer<DoubleDouble> remaining(columns + 2);
-  for (Index j = 0; j < columns + 2; ++j)
+  for (Index j = 0; j < columns + 2; ++j) {
     remaining[j] = DoubleDouble(center[j], shift.empty() ? 0 : -shift[j]);
+  }
   SymmetricOf<DoubleDouble> products = moments.exact_products;
   products.shift_columns(remaining, columns);
   average_and_penalize(problem, products);

@@ -88,8 +88,9 @@ Solution solve_on_working_sets(const Problem& problem, Vector theta, bool warm, 
     const bool too_many = sharp ? std::ssize(columns) >= problem.spec.most_dense
                                 : is_large_copy(problem.data->shape(), columns);
     const auto table = too_many ? nullptr : problem.data->take_columns(columns);
-    if (!table)
+    if (!table) {
       return solve_on_all_columns(problem, std::move(theta), warm || round > 0, goal, driver);
+    }
     const Problem smaller = restricted(problem, *table, columns);
     const Indices coordinates = coordinates_of(problem, columns);
     Vector start(smaller.size());

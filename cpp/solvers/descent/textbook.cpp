@@ -121,8 +121,9 @@ Vector descend_textbook(const Descent& descent, Vector theta) {
                                                               : options.schedule);
   DivergenceGuard guard(descent, plan, theta);
   std::optional<Sweep> sweep;
-  if (plan.batch_size < problem.data->shape().rows)
+  if (plan.batch_size < problem.data->shape().rows) {
     sweep.emplace(plan, *problem.data->local(), options, nullptr);
+  }
   Vector last_move(plan.momentum > 0 && !sweep ? theta.size() : 0);
   // A pass at the new θ judges this epoch, and for whole batches also drives the next.
   std::optional<Point> point;

@@ -10,8 +10,9 @@ Quadratic recall_past(const Problem& problem, const Stream& stream, const Vector
   const Index size = problem.size();
   Quadratic past{.theta = theta, .value = 0, .gradient = Vector(size), .hessian = Symmetric(size)};
   if (stream.past_hessian.empty()) return past;
-  for (Index i = 0; i < size; ++i)
+  for (Index i = 0; i < size; ++i) {
     simd::add_scaled(past.hessian[i], factor, &stream.past_hessian[i * size], size);
+  }
   simd::add_scaled(past.gradient, factor, stream.past_gradient);
   const Vector move = simd::difference(problem.centering.center, stream.past_center);
   for (Index first = 0; first < size; first += problem.width()) {
@@ -34,8 +35,9 @@ void store_past(const Problem& problem, const Quadratic& past, double factor, St
   stream.past_gradient.assign(size, 0);
   simd::add_scaled(stream.past_gradient, factor, past.gradient);
   stream.past_hessian.assign(size * size, 0);
-  for (Index i = 0; i < size; ++i)
+  for (Index i = 0; i < size; ++i) {
     simd::add_scaled(&stream.past_hessian[i * size + i], factor, past.hessian[i] + i, size - i);
+  }
 }
 
 // A pull toward an earlier fit, as hard as its rows would pull if their columns were uncorrelated.
@@ -49,8 +51,9 @@ class Tether {
         pull_(theta.size()) {
     const double chunk_weight = arrival.chunk().shape().weight;
     const double prior = arrival.stream.prior_weight / chunk_weight;
-    for (double& value : stiffness_)
+    for (double& value : stiffness_) {
       value *= arrival.curvature() * (prior + arrival.row_weight() / chunk_weight);
+    }
     // The earlier fit was at its optimum, where its loss balances its penalty.
     const ElasticNet& penalty = arrival.problem.penalty;
     penalty.add_l2_gradient(anchor_, pull_);
@@ -113,10 +116,12 @@ Vector absorb_by_newton(const Arrival& arrival, Vector theta, double tol) {
   Quadratic& all = trail.expansion->loss;
   tether.add_to(all, -1);
   // The first few rows fit exactly, so at a kink they would pin the model down far too hard.
-  if (!problem.loss->kink() || stream.rows > static_cast<double>(problem.size()))
+  if (!problem.loss->kink() || stream.rows > static_cast<double>(problem.size())) {
     store_past(problem, all, chunk_weight, stream);
-  if (!problem.loss->kink())
+  }
+  if (!problem.loss->kink()) {
     stream.mean_loss += (all.value - stream.mean_loss) * chunk_weight / stream.past_weight;
+  }
   arrival.driver.end_epoch(arrival.problem, newton.theta(), inner.history().loss.front());
   return newton.theta();
 }

@@ -29,8 +29,9 @@ void require_consistent(const Problem& problem, const FitOptions& options, const
 
 // A first model for a regression, which also tells the size of its residuals.
 Vector first_guess(const Problem& problem, const FitOptions& options) {
-  if (!problem.loss->of_residual() || (options.descent && options.descent->learning_rate))
+  if (!problem.loss->of_residual() || (options.descent && options.descent->learning_rate)) {
     return Vector(problem.size());
+  }
   const bool tall =
       problem.data->shape().rows > 4 * problem.size() && problem.size() <= most_newton_coordinates;
   if (options.descent || !tall || !problem.loss->kink()) return Baseline(problem).theta;
