@@ -133,6 +133,15 @@ FEATURES = {
     "learning_curve": (0, validated("learning_curve", LinearRegression(), theirs.Ridge())),
     "ridge search": (0, fits(grid(LinearRegression(), "l2"), theirs.RidgeCV(STRENGTHS))),
     "lasso search": (0, fits(grid(LinearRegression(), "l1"), theirs.LassoCV(alphas=STRENGTHS / 2))),
+    "evaluate, beside a search alone": (
+        0,
+        [
+            lambda X, y: (
+                lambda: gdcore.evaluate(LinearRegression(), X, y, param_grid={"l2": STRENGTHS})
+            ),
+            *fits(model_selection.GridSearchCV(theirs.Ridge(), {"alpha": STRENGTHS})),
+        ],
+    ),
     "scaler fit": (
         0,
         fits(*(m.StandardScaler(with_mean=False) for m in (gdcore.preprocessing, preprocessing))),

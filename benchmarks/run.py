@@ -96,9 +96,13 @@ def main(words):
         ratios = [ratio for ratio in map(print_row, races) if ratio]
         if ratios:
             print(f"\nGeometric mean {geometric_mean(ratios):.1f}×, worst {min(ratios):.1f}×.")
-    for word, script in {"Memory": "memory.py", "Large": "large_data.py"}.items():
+    for word, script in {
+        "Memory": "memory.py",
+        "Large": "large_data.py",
+        "Corners": "corners.py",
+    }.items():
         if not words or word in words:
-            subprocess.run([sys.executable, FOLDER / script], check=True)
+            subprocess.run([sys.executable, FOLDER / script], env=ENVIRONMENT, check=True)
     print(f"\nThe peers' BLAS kernel: {', '.join(sorted(KERNELS))}.")
 
 

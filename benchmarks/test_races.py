@@ -9,6 +9,7 @@ import classification_races
 import cluster_races
 import descent_races
 import evaluation_races
+import lost_races
 import regression_races
 from race import GAP, TOLERANCES, parameters
 
@@ -18,6 +19,7 @@ RACES = [
     *classification_races.RACES,
     *evaluation_races.RACES,
     *cluster_races.RACES,
+    *lost_races.RACES,
 ]
 ENTRIES = [(race, contender) for race in RACES for contender in race.contenders]
 PATIENCE = 10  # seconds for one fit
