@@ -40,7 +40,7 @@ def measure(race, contender):
         )
         if finished.returncode:
             print(f"{race.name}, {contender} failed:\n{finished.stdout[-1500:]}", file=sys.stderr)
-        if finished.returncode or not report.read_text():
+        if finished.returncode or not (report.exists() and report.read_text()):
             return None
         (result,) = json.loads(report.read_text())["benchmarks"]
     KERNELS.update(result["extra_info"]["blas"])
