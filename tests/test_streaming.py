@@ -137,6 +137,17 @@ def test_single_rows_at_a_kink():
     assert objective(model, X, y) < 1.02 * objective(clone(model).fit(X, y), X, y)
 
 
+@each("loss", [LOSSES["quantile"], {"loss": "huber"}])
+def test_a_target_that_starts_with_zeros_and_has_many(loss):
+    X, y = make_table(8000)
+    y = np.maximum(y - np.quantile(y, 0.6 if "quantile" in loss else 0.2), 0)
+    y[:25] = 0
+    model = streamed(LinearRegression(**loss), X, y, 25)
+    full = clone(model).fit(X, y)
+    model.delta_ = getattr(full, "delta_", None)
+    assert objective(model, X, y) < 1.03 * objective(full, X, y)
+
+
 def test_weights_count_across_chunks():
     X, y = np.zeros((2000, 1)), np.arange(2000) % 2
     for settings in ({"loss": "huber", "delta": 5}, {"solver": "sgd"}, {"learning_rate": 0.005}):

@@ -49,11 +49,21 @@ void follow_residuals(const Arrival& arrival, const Vector& theta) {
           ? 1
           : std::min(3 * arrival.chunk().shape().weight / arrival.seen_weight(), 1.0);
   const ColumnMoments& target = problem.moments->target;
-  const double floor = 1e-6 * std::sqrt(target.constant() ? std::max(target.mean_square(), 1e-200)
-                                                          : target.variance);
+  double floor = 1e-6 * std::sqrt(target.constant() ? std::max(target.mean_square(), 1e-200)
+                                                    : target.variance);
+  if (problem.loss->sharp()) {  // most residuals may be zero, which says nothing of the others
+    const Vector sizes =
+        arrival.chunk().residuals(problem.centering, theta, Residual::absolute_value);
+    const double mean =
+        simd::sum(sizes.data(), std::ssize(sizes)) / static_cast<double>(sizes.size());
+    floor = std::max(floor, mean / 10);
+  }
+  const double before = stream.residual_size;
   const double median =
       arrival.chunk().residual_quantile(problem.centering, theta, Residual::absolute_value, 0.5);
   stream.residual_size += step * (std::max(median, floor) - stream.residual_size);
+  // Rows that fitted all but exactly have left a curvature that no later row could overcome.
+  if (stream.residual_size > 30 * before) stream.past_hessian.clear();
   if (problem.spec.automatic_delta) problem.set_delta(DeltaRule::for_median(stream.residual_size));
   problem.spec.automatic_delta = false;
   stream.mean_loss = stream.residual_size *
