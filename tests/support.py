@@ -243,3 +243,15 @@ def _smooth_optimum(model, Z, y, share):
         )
         v = result.x
     return start * result.fun
+
+
+def streamed(model, X, y, size, weights=None, kind=lambda X: X, **options):
+    for first in range(0, len(y), size):
+        rows = slice(first, first + size)
+        model.partial_fit(
+            kind(X[rows]),
+            y[rows],
+            sample_weight=None if weights is None else weights[rows],
+            **options,
+        )
+    return model

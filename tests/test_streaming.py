@@ -1,6 +1,7 @@
 """partial_fit against the full fit."""
 
 import pickle
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pandas as pd
@@ -8,7 +9,6 @@ import pytest
 from numpy.testing import assert_allclose, assert_equal
 from scipy import sparse
 from sklearn.base import clone
-from sklearn.exceptions import ConvergenceWarning
 
 import gdcore
 from gdcore import DivergenceError, LinearRegression, LogisticRegression
@@ -25,19 +25,8 @@ from support import (
     objective,
     public_file,
     real_table,
+    streamed,
 )
-
-
-def streamed(model, X, y, size, weights=None, kind=lambda X: X, **options):
-    for first in range(0, len(y), size):
-        rows = slice(first, first + size)
-        model.partial_fit(
-            kind(X[rows]),
-            y[rows],
-            sample_weight=None if weights is None else weights[rows],
-            **options,
-        )
-    return model
 
 
 @each("kind", MAIN_KINDS)
@@ -51,6 +40,49 @@ def test_least_squares_is_exact_in_any_order(kind, penalty, size, settings):
     full = clone(model).fit(X, y, weights)
     assert_allclose([*model.coef_, model.intercept_], [*full.coef_, full.intercept_], rtol=1e-9)
     assert model.converged_
+
+
+@each("kind", [np.asarray, sparse.csr_array, pd.DataFrame])
+@each("size", [1, 90, 400])
+@each("penalty", [{}, {"l1": 0.02, "l2": 0.01}])
+def test_wide_least_squares_is_exact_whenever_it_is_read(kind, size, penalty):
+    X, y = make_table(1300, 140)
+    weights = np.r_[1, make_weights(1299)]
+    model = LinearRegression(**penalty)
+    for first, last in [(0, 400), (400, 1300)]:
+        streamed(model, X[first:last], y[first:last], size, weights[first:last], kind)
+        full = clone(model).fit(X[:last], y[:last], weights[:last])
+        assert_allclose(model.predict(X), full.predict(X), atol=1e-7)
+    assert model.converged_
+    assert_allclose(model.history_["loss"][1:], full.history_["loss"][-1:])
+
+
+def test_a_solve_that_was_put_off_is_never_lost(tmp_path):
+    X, y = make_table(400, 140)
+    full = LinearRegression().fit(X, y)
+
+    def unread():
+        buffer = np.empty((50, 140))  # a reader may use one array for every chunk
+        return streamed(LinearRegression(), X, y, 50, None, lambda X: np.add(X, 0, out=buffer))
+
+    unread().save(tmp_path / "model.json")
+    refused = unread()
+    with pytest.raises(ValueError, match="Column 0 of X contains NaN"):
+        refused.partial_fit(np.nan * X[:1], y[:1])
+    for model in [
+        gdcore.load(tmp_path / "model.json"),
+        pickle.loads(pickle.dumps(unread())),
+        unread().set_params(l2=5),
+        refused,
+    ]:
+        assert_allclose(model.coef_, full.coef_, rtol=1e-7)
+    assert X[-1].tobytes() not in pickle.dumps(unread())
+    shared = unread()
+    with ThreadPoolExecutor(8) as pool:
+        assert_allclose(list(pool.map(shared.predict, [X] * 8)), [full.predict(X)] * 8, atol=1e-7)
+    changed = unread().set_params(learning_rate=1e-9).partial_fit(X[:1], y[:1])
+    assert_allclose(changed.coef_, full.coef_, atol=1e-5)
+    assert not hasattr(LinearRegression(), "coef_")
 
 
 @each("size", [3, 41])
@@ -186,13 +218,14 @@ def test_hashed_text():
         LogisticRegression(class_weight="balanced"),
     ],
 )
-def test_a_stream_survives_saving(model, tmp_path):
-    X, y = make_classes(300)
+@each("saved_at", [200, 1200])
+def test_a_stream_survives_saving(model, saved_at, tmp_path):
+    X, y = make_classes(1500)
     expected, model = streamed(clone(model), X, y, 20), clone(model)
     streamed(model, X[:100], y[:100], 20)
-    model = streamed(pickle.loads(pickle.dumps(model)), X[100:200], y[100:200], 20)
+    model = streamed(pickle.loads(pickle.dumps(model)), X[100:saved_at], y[100:saved_at], 20)
     model.save(tmp_path / "model.json")
-    model = streamed(gdcore.load(tmp_path / "model.json"), X[200:], y[200:], 20)
+    model = streamed(gdcore.load(tmp_path / "model.json"), X[saved_at:], y[saved_at:], 20)
     assert_equal(vars(model), vars(expected))
 
 
@@ -209,12 +242,6 @@ def test_a_stream_goes_on_from_a_fit(model):
         0.7 if model.solver == "auto" else 1.2
     ) * np.linalg.norm(before - full.coef_)
     assert (model.fit(X, y).coef_ == full.coef_).all()
-
-
-def test_sorted_rows_get_a_warning_where_they_do_harm():
-    X, y = make_table(2000)
-    with pytest.warns(ConvergenceWarning, match="sorted by y"):
-        streamed(LinearRegression("huber"), X[y.argsort()], np.sort(y), 200)
 
 
 def test_a_rate_that_is_too_large():

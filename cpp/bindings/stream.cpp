@@ -13,6 +13,7 @@ void for_stream_fields(Stream& stream, const Body& body) {
   body("mean_loss", stream.mean_loss);
   body("residual_size", stream.residual_size);
   body("rate_factor", stream.rate_factor);
+  body("ordered", stream.ordered);
   body("prior_weight", stream.prior_weight);
   body("prior", stream.prior);
   body("iterate", stream.iterate);
@@ -47,7 +48,7 @@ py::tuple advance_stream(const Arrays& chunk, const py::handle& settings,
   const py::dict next;
   for_stream_fields(stream, [&]<class T>(const char* name, T& value) {
     if constexpr (std::is_same_v<T, Vector>) {
-      if (!value.empty()) next[name] = array_of(std::move(value));
+      if (!value.empty() || state.contains(name)) next[name] = array_of(std::move(value));
     } else {
       next[name] = value;
     }
@@ -57,6 +58,9 @@ py::tuple advance_stream(const Arrays& chunk, const py::handle& settings,
 
 }  // namespace
 
-void bind_stream(py::module_& module) { module.def("advance", advance_stream); }
+void bind_stream(py::module_& module) {
+  module.def("advance", advance_stream);
+  module.attr("most_newton_coordinates") = most_newton_coordinates;
+}
 
 }  // namespace gdcore::bindings

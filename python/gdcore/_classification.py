@@ -99,9 +99,10 @@ shuffle, early_stopping, n_iter_no_change, history, warm_start, random_state, n_
         return scores if is_lazy(scores) else self.classes_.take(_most_probable(scores))
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
-        """Learn from one more chunk of rows. The chunks should be in random order.
+        """Learn from one more chunk of rows.
 
-        `classes` lists all labels. The first call needs it unless its y has them all.
+        `classes` lists all labels. The first call needs it unless its y has them all. Descent
+        solvers, and models of over 320 coefficients, need the rows in random order.
         """
         return self._partial_fit(X, y, sample_weight, classes)
 

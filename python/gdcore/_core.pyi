@@ -17,6 +17,7 @@ instruction_sets: list[str]
 instruction_set: str
 vector_unit: str
 has_openmp: bool
+most_newton_coordinates: int
 
 class Matrix:
     @staticmethod

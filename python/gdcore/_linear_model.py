@@ -24,7 +24,7 @@ from gdcore._feedback import TRANSLATIONS, divergence, judge, progress_bar
 from gdcore._moments import Moments
 from gdcore._numbers import Floats, as_array, as_finite, as_vector, as_weights
 from gdcore._settings import OUTCOMES, Objective, Settings, held_out_share, settings_of, solver_of
-from gdcore._streaming.chunks import advance
+from gdcore._streaming.chunks import Solved, advance, settle
 from gdcore._training import Arrays, InMemory, Result, Task, Training
 
 
@@ -59,9 +59,10 @@ class LinearModel(Estimator, ABC):
     n_threads: int | None
     verbose: bool
 
-    coef_: Floats
-    intercept_: Any
-    history_: dict[str, Floats]
+    coef_: Any = Solved()
+    intercept_: Any = Solved()
+    converged_: Any = Solved()
+    history_: Any = Solved()
     _stream: dict[str, Any]
 
     @staticmethod
@@ -266,6 +267,10 @@ class LinearModel(Estimator, ABC):
         return features.call(
             _core.predict, features.matrix, self.coef_, self.intercept_, output, threads
         )
+
+    def __getstate__(self) -> Any:
+        settle(self)
+        return super().__getstate__()
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

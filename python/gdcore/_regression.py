@@ -133,7 +133,8 @@ class LinearRegression(RegressorMixin, LinearModel):  # type: ignore[misc]
         """Learn from one more chunk of rows.
 
         Under the default loss and solver, with up to 1,024 columns, the model is exactly the fit
-        of all rows so far, in any order. Otherwise the chunks should be in random order.
+        of all rows so far. Other losses come close to it. Only descent solvers and wider data
+        need the rows in random order.
         """
         return self._partial_fit(X, y, sample_weight)
 

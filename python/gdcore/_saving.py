@@ -16,6 +16,7 @@ import gdcore
 from gdcore._files import write_atomically
 from gdcore._json_values import decode, encode
 from gdcore._settings import seed_of
+from gdcore._streaming.state import without_rows
 
 if TYPE_CHECKING:
     from gdcore._linear_model import LinearModel
@@ -45,15 +46,16 @@ def save(model: LinearModel, path: str | os.PathLike[str]) -> None:
     parameters = model.get_params()
     if isinstance(model.random_state, np.random.Generator | np.random.RandomState):
         parameters["random_state"] = seed_of(deepcopy(model.random_state))
+    fitted = {key: vars(model)[own] for key, own in _ATTRIBUTES.items() if own in vars(model)}
+    if "stream" in fitted:
+        fitted["stream"] = without_rows(fitted["stream"])
     content = {
         "format": FORMAT,
         "version": VERSION,
         "gdcore": gdcore.__version__,
         "estimator": name,
         "parameters": {key: encode(value) for key, value in parameters.items()},
-        "fitted": {
-            key: encode(vars(model)[own]) for key, own in _ATTRIBUTES.items() if own in vars(model)
-        },
+        "fitted": {key: encode(value) for key, value in fitted.items()},
     }
     write_atomically(path, json.dumps(content | {"checksum": _checksum(content)}) + "\n")
 

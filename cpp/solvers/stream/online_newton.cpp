@@ -93,7 +93,8 @@ Vector absorb_by_newton(const Arrival& arrival, Vector theta, double tol) {
   Stream& stream = arrival.stream;
   const double chunk_weight = arrival.chunk().shape().weight;
   // Early rows were expanded around poor models, so a row counts in proportion to how late it came.
-  const double kept = 1 - arrival.share();
+  // That would be a bias if the rows were in order.
+  const double kept = stream.ordered ? 1 : 1 - arrival.share();
   Problem problem = arrival.problem;
   Quadratic past = recall_past(problem, stream, theta, kept / chunk_weight);
   const Tether tether(arrival, theta);

@@ -8,7 +8,6 @@ namespace gdcore {
 namespace {
 
 constexpr Index most_extended_columns = 64;
-constexpr Index most_newton_coordinates = 320;
 
 // The state may come from a file.
 void require_consistent(const Problem& problem, const FitOptions& options, const Stream& stream) {
@@ -44,24 +43,31 @@ Vector first_guess(const Problem& problem, const FitOptions& options) {
 void follow_residuals(const Arrival& arrival, const Vector& theta) {
   Problem& problem = arrival.problem;
   Stream& stream = arrival.stream;
-  const double step =
-      stream.residual_size == 0
-          ? 1
-          : std::min(3 * arrival.chunk().shape().weight / arrival.seen_weight(), 1.0);
   const ColumnMoments& target = problem.moments->target;
   double floor = 1e-6 * std::sqrt(target.constant() ? std::max(target.mean_square(), 1e-200)
                                                     : target.variance);
   if (problem.loss->sharp()) {  // most residuals may be zero, which says nothing of the others
-    const Vector sizes =
-        arrival.chunk().residuals(problem.centering, theta, Residual::absolute_value);
-    const double mean =
-        simd::sum(sizes.data(), std::ssize(sizes)) / static_cast<double>(sizes.size());
-    floor = std::max(floor, mean / 10);
+    Vector sizes = arrival.chunk().residuals(problem.centering, theta, Residual::absolute_value);
+    const auto rows = static_cast<double>(sizes.size());
+    std::erase_if(sizes, [&](double size) { return size <= floor; });
+    if (!sizes.empty()) {
+      const auto middle = sizes.begin() + std::ssize(sizes) / 2;
+      std::ranges::nth_element(sizes, middle);
+      floor = std::max(floor, *middle * static_cast<double>(sizes.size()) / rows / 8);
+    }
   }
   const double before = stream.residual_size;
-  const double median =
-      arrival.chunk().residual_quantile(problem.centering, theta, Residual::absolute_value, 0.5);
-  stream.residual_size += step * (std::max(median, floor) - stream.residual_size);
+  const double median = std::max(
+      arrival.chunk().residual_quantile(problem.centering, theta, Residual::absolute_value, 0.5),
+      floor);
+  const double share = std::min(arrival.chunk().shape().weight / arrival.seen_weight(), 1.0);
+  if (before == 0) {
+    stream.residual_size = median;
+  } else if (stream.ordered) {  // late rows are no more typical than early ones
+    stream.residual_size *= std::pow(median / before, share);
+  } else {
+    stream.residual_size += std::min(3 * share, 1.0) * (median - before);
+  }
   // Rows that fitted all but exactly have left a curvature that no later row could overcome.
   if (stream.residual_size > 30 * before) stream.past_hessian.clear();
   if (problem.spec.automatic_delta) problem.set_delta(DeltaRule::for_median(stream.residual_size));

@@ -5,6 +5,8 @@
 
 namespace gdcore {
 
+constexpr Index most_newton_coordinates = 320;
+
 // What is left of the earlier chunks, beside their moments. Models are raw, and may be empty.
 struct Stream {
   double calls = 0;
@@ -12,6 +14,7 @@ struct Stream {
   double mean_loss = 0;      // mostly of recent rows
   double residual_size = 0;  // a running median
   double rate_factor = 1;    // of the adaptive schedule
+  bool ordered = false;      // whether the rows have shown that they are not shuffled
   // A model from `fit` that the stream goes on from, and the weight of its rows.
   double prior_weight = 0;
   Vector prior;

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 def answer_lazily(model: LinearModel, method: str, X: Any) -> Any:
     """A Dask array of what a method returns. Later changes to the model do not reach it."""
     X, frozen = by_rows(X), copy(model).set_params(n_threads=1)
-    frozen.__dict__.update(coef_=model.coef_.copy(), _stream=None)
+    frozen.__dict__.update(coef_=model.coef_.copy(), _stream={})
     # One made-up row checks the columns now, and shows the type of the result.
     row: Any = np.zeros((1, X.shape[1]))
     if is_frame(X):

@@ -13,7 +13,8 @@ from gdcore import _core
 from gdcore._features import Features, as_features
 from gdcore._moments import WEIGHT, ZERO_SHARE, measure, merge
 from gdcore._settings import Settings
-from gdcore._streaming.state import Start, Step, Stream, warn_if_sorted
+from gdcore._streaming.order import follow_order, warn_of_order
+from gdcore._streaming.state import Start, Step, Stream
 from gdcore._training import Task
 
 _STATISTICS = ZERO_SHARE + 1
@@ -23,7 +24,7 @@ def advance_held_columns(
     features: Features, task: Task, settings: Settings, start: Start, stream: Stream, threads: int
 ) -> Step:
     """Update `stream`, and return the coefficients, the intercepts and the core's result."""
-    (n_rows, n_columns), outputs = features.shape, task.n_outputs
+    n_columns, outputs = features.shape[1], task.n_outputs
     if "slots" not in stream:
         # The last slot is for y and the intercepts.
         stream.update(
@@ -42,7 +43,6 @@ def advance_held_columns(
         records[WEIGHT, -1] - records[WEIGHT],
         1,
     )
-    warn_if_sorted(stream, earlier, moments, n_rows)
     given = stream | {
         "absences": 1 + zeros.statistics[WEIGHT, :-1] / moments.statistics[WEIGHT, -1]
     }
@@ -51,7 +51,10 @@ def advance_held_columns(
         raw = np.column_stack([start[0].take(columns, axis=1), start[1]])
         records[_STATISTICS:, new] = raw[:, new]
         given["iterate"] = records[_STATISTICS:].ravel()
-    moments = merge([earlier, zeros, moments])
+    own, moments = moments, merge([earlier, zeros, moments])
+    of_y = (part.statistics[:, -1:] for part in (earlier, own, moments))
+    if stream.get("calls") and follow_order(stream, task.weights, *of_y):
+        warn_of_order(stream)
     chunk = (held.matrix, task.target, task.weights)
     result, state = _core.advance(chunk, settings, moments, raw.ravel(), given, threads)
 
