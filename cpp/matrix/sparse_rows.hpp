@@ -1,6 +1,7 @@
 // A CSR matrix. The entries of a row may be in any order, but no column comes twice.
 #pragma once
 
+#include <bit>
 #include <numeric>
 
 #include "matrix/compressed.hpp"
@@ -110,10 +111,17 @@ class SparseRows final : public RowMajorMatrix {
 
   [[nodiscard]] Indices used_columns() const override {
     const auto storage = data_.view();
-    std::vector<bool> used(columns());
+    Buffer<std::uint64_t> used(ceil_div(columns(), 64));
     for_entries(storage, storage.starts[0], storage.starts[rows()],
-                [&](I j, double /*x*/) { used[j] = true; });
-    return indices_where(columns(), [&](Index j) { return used[j]; });
+                [&](std::size_t j, double /*x*/) { used[j / 64] |= std::uint64_t{1} << j % 64; });
+    Indices indices;
+    indices.reserve(std::min(stored(), columns()) + 1);
+    for (Index word = 0; word < std::ssize(used); ++word) {
+      for (std::uint64_t bits = used[word]; bits != 0; bits &= bits - 1) {
+        indices.push_back(64 * word + std::countr_zero(bits));
+      }
+    }
+    return indices;
   }
 
   [[nodiscard]] std::shared_ptr<const RowMajorMatrix> take_rows(

@@ -1,5 +1,6 @@
 #include "solvers/fit.hpp"
 
+#include "passes/used_columns.hpp"
 #include "solvers/automatic/automatic.hpp"
 #include "solvers/descent/loops.hpp"
 
@@ -101,25 +102,16 @@ Results fit_partitions(const Dataset& data, const FitOptions& options, const Pen
   return table ? fit_all_columns(*table, options, path) : results;
 }
 
-// Hashed features leave most columns empty, and everything that costs O(p) would pay for them.
 Results fit_used_columns(const Table& table, const FitOptions& options, const Penalties& path) {
   const Index columns = table.shape().columns;
-  Indices used = table.matrix().used_columns();
-  if (used.empty()) used.push_back(0);
-  const auto smaller = table.take_columns(used);
-  used.push_back(columns);
-  Results results;
-  try {
-    results = fit_all_columns(*smaller, options, path);
-  } catch (UnusableColumn& error) {
-    error.column = used[error.column];
-    throw;
-  }
-  const Index width = std::ssize(used);
+  const UsedColumns used(table);
+  Results results =
+      used.naming_columns([&] { return fit_all_columns(*used.table, options, path); });
+  const Index width = std::ssize(used.columns);
   for (FitResult& result : results) {
     Vector raw(std::ssize(result.raw) / width * (columns + 1));
     for (Index j = 0; j < std::ssize(result.raw); ++j) {
-      raw[j / width * (columns + 1) + used[j % width]] = result.raw[j];
+      raw[j / width * (columns + 1) + used.columns[j % width]] = result.raw[j];
     }
     result.raw = std::move(raw);
   }

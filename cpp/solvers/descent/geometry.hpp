@@ -10,11 +10,11 @@ namespace gdcore {
 // Step sizes as under scale="auto", whatever the user's scale.
 inline Vector conditioned_metric(const Problem& problem) {
   Vector metric = problem.spread();
-  for (Index j = 0; j < problem.size(); ++j) {
-    const Index column = j % problem.width();
-    const double zeros =
-        column < problem.columns() ? problem.moments->columns[column].zero_share : 0;
-    if (metric[j] > 0) metric[j] = std::max(1 - zeros, 1e-16) / metric[j];
+  for (Index first = 0; first < problem.size(); first += problem.width()) {
+    for (Index column = 0, j = first; column < problem.columns(); ++column, ++j) {
+      const double held = std::max(1 - problem.moments->columns[column].zero_share, 1e-16);
+      if (metric[j] > 0) metric[j] = held / metric[j];
+    }
   }
   return metric;
 }

@@ -9,7 +9,6 @@ namespace {
 
 constexpr Index most_extended_columns = 64;
 
-// The state may come from a file.
 void require_consistent(const Problem& problem, const FitOptions& options, const Stream& stream) {
   const auto fits = [](const Vector& values, Index size) {
     return values.empty() || std::ssize(values) == size;
@@ -22,7 +21,7 @@ void require_consistent(const Problem& problem, const FitOptions& options, const
   if (!whole_past || !fits(options.start, size) || !fits(stream.prior, size) ||
       !fits(stream.iterate, size) || !fits(stream.last_move, size) ||
       !fits(stream.absences, problem.columns())) {
-    throw std::invalid_argument("The state of partial_fit does not match the model.");
+    throw InconsistentStream();
   }
 }
 
@@ -80,11 +79,12 @@ void follow_residuals(const Arrival& arrival, const Vector& theta) {
 
 // A column that has been constant in the stream says nothing against an earlier fit.
 void restore_constant_columns(const Problem& problem, const Vector& before, Vector& raw) {
-  for (Index j = 0; j < std::ssize(before) && !raw.empty(); ++j) {
-    const Index column = j % problem.width();
-    if (column == problem.columns() || problem.metric[j] > 0) continue;
-    raw[j] = before[j];
-    raw[j - column + problem.columns()] -= before[j] * problem.centering.center[column];
+  for (Index first = 0; first < std::ssize(before) && !raw.empty(); first += problem.width()) {
+    for (Index column = 0, j = first; column < problem.columns(); ++column, ++j) {
+      if (problem.metric[j] > 0) continue;
+      raw[j] = before[j];
+      raw[first + problem.columns()] -= before[j] * problem.centering.center[column];
+    }
   }
 }
 
@@ -106,9 +106,7 @@ Moments moments_for_stream(const Table& chunk, bool with_products) {
 }
 
 FitResult advance(const Table& chunk, const FitOptions& options, Stream& stream) {
-  if (std::ssize(options.moments->columns) != chunk.shape().columns) {
-    throw std::invalid_argument("The state of partial_fit does not match the columns of X.");
-  }
+  if (std::ssize(options.moments->columns) != chunk.shape().columns) throw InconsistentStream();
   const bool textbook = options.descent && options.descent->learning_rate;
   Problem problem =
       (textbook ? Problem::textbook : Problem::conditioned)(chunk, options.model, options.moments);

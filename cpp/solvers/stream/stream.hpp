@@ -31,6 +31,12 @@ struct Stream {
   Vector absences;
 };
 
+// The state may come from a file.
+struct InconsistentStream : std::invalid_argument {
+  InconsistentStream()
+      : std::invalid_argument("The state of partial_fit does not match the model.") {}
+};
+
 // With products, also in extended precision if this chunk alone may need that.
 Moments moments_for_stream(const Table& chunk, bool with_products);
 
