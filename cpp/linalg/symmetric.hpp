@@ -4,6 +4,7 @@
 
 #include "linalg/double_double.hpp"
 #include "simd/arrays.hpp"
+#include "simd/lines.hpp"
 #include "simd/outer_products.hpp"
 
 namespace gdcore {
@@ -52,13 +53,32 @@ class SymmetricOf {
     add_outer(-2, amounts.data(), sums.data());
   }
 
+  // With the leading rows and columns, if the vector is shorter.
   [[nodiscard]] Buffer<Real> times(const Buffer<Real>& vector) const {
+    return part_times({0, std::ssize(vector)}, vector);
+  }
+
+  // What these rows of the upper triangle, and their mirror image, add to the product.
+  [[nodiscard]] Buffer<Real> part_times(Range rows, const Buffer<Real>& vector) const {
     const Index size = std::ssize(vector);
     Buffer<Real> product(size);
-    for (Index i = 0; i < size; ++i) {
-      product[i] += simd::dot((*this)[i] + i, &vector[i], size - i);
-      simd::add_scaled(product.data() + i + 1, vector[i], (*this)[i] + i + 1, size - i - 1);
-    }
+    constexpr bool blocked = std::is_same_v<Real, double>;
+    for_pieces(rows, simd::line_group, [&](Range block) {
+      const Index end = blocked ? block.end() : size;
+      for (Index i = block.first; i < block.end(); ++i) {
+        product[i] += simd::dot((*this)[i] + i, &vector[i], end - i);
+        simd::add_scaled(product.data() + i + 1, vector[i], (*this)[i] + i + 1, end - i - 1);
+      }
+      if constexpr (blocked) {
+        const auto row_at = [&](Index k) { return (*this)[block.first + k] + end; };
+        const simd::Lines lines{block.count, size - end, row_at,
+                                simd::LinesAhead{simd::line_group * stride_ * 8}};
+        simd::reduce_lines<true>(lines, simd::NoShift{}, vector.data() + end, &product[block.first],
+                                 simd::itself);
+        simd::combine_lines(lines, simd::NoShift{}, &vector[block.first], product.data() + end,
+                            simd::itself);
+      }
+    });
     return product;
   }
 

@@ -52,15 +52,17 @@ Vector Table::multiply(const Centering& centering, const Vector& theta) const {
   return products;
 }
 
-Vector Table::accumulate(const Centering& centering, const Vector& d) const {
+Vector Table::accumulate(const Centering& centering, const Vector& d, Index outputs) const {
   const Centered view(*matrix_, centering);
-  Totals total = parallel_sum(context_, row_chunks(*matrix_, 1, view.width()), [&](Range chunk) {
-    Totals part(view.width());
-    for_pieces(chunk, matrix_->block_rows(),
-               [&](Range block) { view.accumulate(block, 1, {&d[block.first], 0}, part.data()); });
+  const Index size = outputs * view.width();
+  Totals total = parallel_sum(context_, row_chunks(*matrix_, outputs, size), [&](Range chunk) {
+    Totals part(size);
+    for_pieces(chunk, matrix_->block_rows_for(outputs), [&](Range block) {
+      view.accumulate(block, outputs, {&d[block.first], shape_.rows}, part.data());
+    });
     return part;
   });
-  view.finish(total.data());
+  for (Index first = 0; first < size; first += view.width()) view.finish(&total[first]);
   return total;
 }
 

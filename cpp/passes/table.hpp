@@ -66,8 +66,9 @@ class Table final : public Dataset {
   [[nodiscard]] Vector multiply(const Centering& centering, const Vector& theta) const;
   [[nodiscard]] Vector residuals(const Centering& centering, const Vector& theta,
                                  Residual kind) const;
-  // Zᵀ·d
-  [[nodiscard]] Vector accumulate(const Centering& centering, const Vector& d) const;
+  // Zᵀ·d, for each of the outputs that follow one another in d.
+  [[nodiscard]] Vector accumulate(const Centering& centering, const Vector& d,
+                                  Index outputs = 1) const;
   // Σ metric[j]·z[i, j]² for each row.
   [[nodiscard]] Vector square_norms(const Centering& centering, const Vector& metric) const;
 

@@ -2,6 +2,7 @@
 
 #include "passes/used_columns.hpp"
 #include "solvers/automatic/automatic.hpp"
+#include "solvers/automatic/ridge.hpp"
 #include "solvers/descent/loops.hpp"
 
 namespace gdcore {
@@ -65,6 +66,29 @@ Results fit_by_descent(const Dataset& data, const FitOptions& options, const Pen
   return results;
 }
 
+// The fits of a ridge path that come cheaply together.
+std::vector<std::optional<FitResult>> fit_ridges(const Dataset& data, const FitOptions& options,
+                                                 const Penalties& path,
+                                                 const std::shared_ptr<const Moments>& moments) {
+  std::vector<std::optional<FitResult>> results(path.size());
+  const Indices ridges =
+      indices_where(std::ssize(path), [&](Index k) { return path[k].l1 == 0 && path[k].l2 > 0; });
+  if (options.model.loss.name != "mse" || ridges.size() < 4) return results;
+  Vector strengths;
+  for (const Index k : ridges) strengths.push_back(path[k].l2);
+  const Problem problem = Problem::conditioned(
+      data, with_strengths(options.model, {.l1 = 0, .l2 = std::ranges::min(strengths)}), moments);
+  for (Index k = 0; const Ridge& ridge : solve_ridge_path(problem, strengths)) {
+    auto& result = results[ridges[k++]];
+    if (ridge.theta.empty()) continue;
+    Driver driver(options.supervision);
+    driver.end_epoch(problem, ridge.theta, ridge.loss);
+    driver.finish(Outcome::converged);
+    result = result_of(problem, ridge.theta, driver);
+  }
+  return results;
+}
+
 Results fit_automatically(const Dataset& data, const FitOptions& options, const Penalties& path) {
   Trail trail{.fits = std::ssize(path)};
   const bool with_products =
@@ -74,7 +98,12 @@ Results fit_automatically(const Dataset& data, const FitOptions& options, const 
                            : std::make_shared<Moments>(compute_moments(data, with_products));
   Results results;
   Vector theta;
+  auto ridges = fit_ridges(data, options, path, moments);
   for (const Strengths strengths : path) {
+    if (auto& ridge = ridges[results.size()]) {
+      results.push_back(std::move(*ridge));
+      continue;
+    }
     Problem problem = Problem::conditioned(data, with_strengths(options.model, strengths), moments);
     // Where many models may be optimal, the start would decide between them.
     const bool on_trail = trail.fits > 1 && problem.penalty.active() && !problem.loss->sharp();

@@ -14,7 +14,8 @@ from gdcore._features import Features, as_features, require_same_columns
 @cache
 def parameter_names(estimator_type: type) -> frozenset[str]:
     """The names of a constructor's parameters."""
-    return frozenset(inspect.signature(estimator_type).parameters)
+    parameters = inspect.signature(estimator_type).parameters.values()
+    return frozenset(p.name for p in parameters if p.kind is not p.VAR_KEYWORD)
 
 
 class Estimator(BaseEstimator):  # type: ignore[misc]

@@ -92,6 +92,13 @@ class LinearModel(Estimator, ABC):
         """Return whether this unpenalized result shows that the objective has no minimum."""
         return False
 
+    def get_params(self, deep: bool = True) -> Any:
+        """Return the parameters by name."""
+        if deep:
+            return super().get_params()
+        # For `clone`, which would otherwise take longer than a small fit.
+        return {name: getattr(self, name) for name in sorted(parameter_names(type(self)))}
+
     def set_params(self, **params: Any) -> Self:
         """Set parameters. scikit-learn's own names get an error that translates them."""
         if name := next((name for name in params if name in TRANSLATIONS), None):

@@ -1,5 +1,6 @@
 """Many models on the same rows, for little more than the price of one."""
 
+import operator
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from gdcore import _core
+from gdcore._checks import check_non_negative
 from gdcore._config import thread_count
 from gdcore._features import Features
 from gdcore._linear_model import LinearModel, Output
@@ -33,12 +35,19 @@ def fit_together(
     """
     trainings: dict[int, InMemory] = {}
     paths: dict[Any, dict[int, Settings]] = defaultdict(dict)
+    members: dict[int, Settings] = {}  # of the path that the last model joined
     for k, model in enumerate(models):
         weighting = id(getattr(model, "class_weight", None))
         if weighting not in trainings:
             trainings[weighting] = InMemory(features, model._read_task(target, weights))
-        settings = model._settings(trainings[weighting])
-        paths[weighting, k if settings.descent else settings._replace(l1=0, l2=0)][k] = settings
+        training = trainings[weighting]
+        if k and not members[k - 1].descent and _differ_only_in_penalty(model, models[k - 1]):
+            l1, l2 = check_non_negative("l1", model.l1), model._objective(training.task).l2
+            members[k] = members[k - 1]._replace(l1=l1, l2=l2)
+            continue
+        settings = model._settings(training)
+        members = paths[weighting, k if settings.descent else settings._replace(l1=0, l2=0)]
+        members[k] = settings
 
     for (weighting, _), members in paths.items():
         order = sorted(members, key=lambda k: (members[k].l1, members[k].l2), reverse=True)
@@ -50,6 +59,12 @@ def fit_together(
             for k, result in zip(order, results, strict=True):
                 models[k]._adopt(result, training, members[k])
         yield order
+
+
+def _differ_only_in_penalty(model: LinearModel, other: LinearModel) -> bool:
+    """If so, there is no need to check the other parameters again."""
+    own, others = (vars(one) | {"l1": 0, "l2": 0} for one in (model, other))
+    return all(map(operator.is_, own.values(), others.values()))
 
 
 def wants_products(models: Sequence[LinearModel], features: Features, fits: int) -> bool:

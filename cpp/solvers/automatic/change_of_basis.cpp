@@ -49,27 +49,6 @@ Solution solve_on(const Problem& problem, const Recast& other, const Goal& goal,
   return solution;
 }
 
-// Z·diag(metric)·Zᵀ without the intercept, from the Gram matrix of Xᵀ.
-Symmetric row_products(const Problem& problem, const Vector& metric) {
-  const Table& table = *problem.data->local();
-  const Centering& centering = problem.centering;
-  const Index rows = table.shape().rows;
-  const bool sparse = table.shape().sparse;
-  const RowValues values{.weight = metric.data(),
-                         .shift = sparse ? data_or_null(centering.shift) : centering.center.data()};
-  Symmetric products =
-      weighted_gram(*table.matrix().transposed(), Centering::none(rows), values, table.context());
-  if (!sparse) return products;
-  Vector weighted_rest(problem.width());
-  for (Index j = 0; j < problem.columns(); ++j) weighted_rest[j] = metric[j] * centering.rest[j];
-  Vector overlap = table.multiply(centering, weighted_rest);
-  const double square = simd::dot(weighted_rest.data(), centering.rest.data(), problem.columns());
-  for (double& value : overlap) value += square / 2;
-  overlap.push_back(0);
-  products.add_outer(-2, overlap.data(), Vector(rows + 1, 1.0).data());
-  return products;
-}
-
 // Whether a small sample already shows that no column depends on the others.
 bool clearly_independent(const Problem& problem, const Vector& theta) {
   const Index count = 3 * problem.width() + 200;
@@ -136,6 +115,26 @@ std::shared_ptr<const RowSpace> row_space_of(const Problem& problem, const Vecto
 }
 
 }  // namespace
+
+Symmetric row_products(const Problem& problem, const Vector& metric) {
+  const Table& table = *problem.data->local();
+  const Centering& centering = problem.centering;
+  const Index rows = table.shape().rows;
+  const bool sparse = table.shape().sparse;
+  const RowValues values{.weight = metric.data(),
+                         .shift = sparse ? data_or_null(centering.shift) : centering.center.data()};
+  Symmetric products =
+      weighted_gram(*table.matrix().transposed(), Centering::none(rows), values, table.context());
+  if (!sparse) return products;
+  Vector weighted_rest(problem.width());
+  for (Index j = 0; j < problem.columns(); ++j) weighted_rest[j] = metric[j] * centering.rest[j];
+  Vector overlap = table.multiply(centering, weighted_rest);
+  const double square = simd::dot(weighted_rest.data(), centering.rest.data(), problem.columns());
+  for (double& value : overlap) value += square / 2;
+  overlap.push_back(0);
+  products.add_outer(-2, overlap.data(), Vector(rows + 1, 1.0).data());
+  return products;
+}
 
 Solution solve_in_row_space(const Problem& problem, const Goal& goal, Driver& driver) {
   const Table& table = *problem.data->local();

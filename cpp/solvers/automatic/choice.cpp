@@ -5,6 +5,7 @@
 #include "solvers/automatic/matrix_free.hpp"
 #include "solvers/automatic/newton.hpp"
 #include "solvers/automatic/reductions.hpp"
+#include "solvers/automatic/ridge.hpp"
 #include "solvers/automatic/tall.hpp"
 
 namespace gdcore {
@@ -92,6 +93,13 @@ bool suits_least_squares(const Shape& shape, const ModelSpec& spec, Index fits) 
              usual_passes * shape.row_cost * static_cast<double>(shape.rows);
 }
 
+std::vector<Ridge> solve_ridge_path(const Problem& problem, const Vector& strengths) {
+  if (has_products(problem) && problem.columns() >= 64)
+    return ridges_by_columns(problem, strengths);
+  if (!has_products(problem) && suits_row_space(problem)) return ridges_by_rows(problem, strengths);
+  return std::vector<Ridge>(strengths.size());
+}
+
 Solution solve_on_all_columns(const Problem& problem, Vector theta, bool warm, const Goal& goal,
                               Driver& driver) {
   if (has_products(problem)) return solve_least_squares(problem, std::move(theta), driver);
@@ -111,6 +119,12 @@ Solution solve_on_all_columns(const Problem& problem, Vector theta, bool warm, c
     if (solution.converged || !driver.running()) return solution;
     theta = std::move(solution.theta);
     warm = true;
+  }
+  if (row_space && problem.least_squares() && problem.penalty.active() && driver.fits() == 1) {
+    if (Ridge ridge = ridges_by_rows(problem, {problem.spec.l2})[0]; !ridge.theta.empty()) {
+      driver.end_epoch(problem, ridge.theta, ridge.loss);
+      return {.theta = std::move(ridge.theta), .converged = true};
+    }
   }
   if (row_space) return solve_in_row_space(problem, goal, driver);
   if (uses_products(problem)) return solve_least_squares(problem, std::move(theta), driver);

@@ -13,17 +13,6 @@ Buffer<Real> products_with_target(const SymmetricOf<Real>& products) {
   return column;
 }
 
-template <class Real>
-double mean_loss(const Problem& problem, const SymmetricOf<Real>& products, Buffer<Real> theta) {
-  theta.push_back(-1);
-  const Real total = simd::dot(theta.data(), products.times(theta).data(), std::ssize(theta));
-  auto loss = static_cast<double>(total);
-  for (Index j = 0; j < problem.columns(); ++j) {
-    loss -= problem.penalty.l2[j] * static_cast<double>(theta[j] * theta[j]);
-  }
-  return std::max(loss, 0.0);
-}
-
 // Moves θ along the null space to the solution of least norm in the user's scale.
 template <class Real>
 void shorten(const Problem& problem, const CholeskyOf<Real>& factor, Buffer<Real>& theta) {
@@ -72,16 +61,6 @@ Vector solve_factored(const Problem& problem, const NormalEquationsOf<Real>& equ
                          [](Real value) { return static_cast<double>(value); });
   driver.end_epoch(problem, rounded, mean_loss(problem, products, std::move(theta)));
   return rounded;
-}
-
-// Extended precision costs about ten times as much, so the larger the data, the worse its
-// conditioning must be.
-double most_condition(const Problem& problem) {
-  const Shape& shape = problem.data->shape();
-  const auto width = static_cast<double>(problem.width());
-  const double work = (static_cast<double>(shape.rows) + 4 * width) * width * width;
-  if (work <= 3e4) return 1;
-  return work <= 1e8 ? 1e5 : 1e9;
 }
 
 }  // namespace

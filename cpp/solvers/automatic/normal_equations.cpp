@@ -119,6 +119,16 @@ Symmetric mean_products(const Problem& problem) {
   return products;
 }
 
+// Extended precision costs about ten times as much, so the larger the data, the worse its
+// conditioning must be.
+double most_condition(const Problem& problem) {
+  const Shape& shape = problem.data->shape();
+  const auto width = static_cast<double>(problem.width());
+  const double work = (static_cast<double>(shape.rows) + 4 * width) * width * width;
+  if (work <= 3e4) return 1;
+  return work <= 1e8 ? 1e5 : 1e9;
+}
+
 NormalEquations factor_normal_equations(const Problem& problem, double most_condition) {
   const Vector noise = noise_shares(problem);
   Indices order = factor_order(problem, noise);

@@ -9,6 +9,9 @@ namespace gdcore {
 Solution solve_on_working_sets(const Problem& problem, Vector theta, bool warm, const Goal& goal,
                                Driver& driver);
 
+// Z·diag(metric)·Zᵀ without the intercept, from the Gram matrix of Xᵀ.
+Symmetric row_products(const Problem& problem, const Vector& metric);
+
 // For local data with more columns than rows and no L1: the solution lies in the span of the rows,
 // so a square matrix with the same inner products between rows has the same predictions.
 Solution solve_in_row_space(const Problem& problem, const Goal& goal, Driver& driver);

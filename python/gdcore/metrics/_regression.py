@@ -85,6 +85,9 @@ def _apply(
 
 
 def _columns(values: Any, name: str, n_rows: int | None = None) -> list[Floats]:
+    plain = type(values) is np.ndarray and values.dtype == float and values.flags.carray
+    if plain and values.size and values.shape == (n_rows or values.size,):
+        return [values]  # a search scores hundreds of short vectors
     array = as_floats(as_array(values), name)
     columns = array.T if array.ndim == 2 and array.size else [array]
     return [np.ascontiguousarray(as_column(c, name, n_rows), np.float64) for c in columns]

@@ -189,4 +189,8 @@ def fit_on(estimator: Any, sample: Sample) -> None:
 
 def _fresh(model: LinearModel) -> LinearModel:
     # A generator must start from the same state in every fit; all else is only read.
-    return copy(model) if isinstance(model.random_state, int | None) else clone(model)
+    if not (model.random_state is None or isinstance(model.random_state, int)):
+        return clone(model)  # type: ignore[no-any-return]
+    twin = object.__new__(type(model))  # `copy` takes as long as a small fit
+    twin.__dict__.update(vars(model))
+    return twin
