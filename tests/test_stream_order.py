@@ -138,3 +138,10 @@ def test_a_warning_where_the_order_cannot_be_made_up_for(size, solver, kind):
     streamed(clone(model), X, y, size, None, kind)
     with pytest.warns(ConvergenceWarning, match="sorted by y"):
         streamed(model, X[y.argsort()], np.sort(y), size, None, kind)
+
+
+def test_a_second_class_that_begins_just_as_the_stream_is_judged():
+    X, y = make_classes(4000)
+    place = np.r_[np.flatnonzero(y == 0)[:998], np.flatnonzero(y == 1)[:600]]
+    model = streamed(LogisticRegression(), X[place], y[place], 200, classes=[0, 1])
+    assert excess(model, X[place], y[place]) < 0.02

@@ -265,3 +265,21 @@ def test_a_bad_chunk_changes_nothing():
         with pytest.raises(ValueError, match=message):
             model.partial_fit(*arguments)
     assert pickle.dumps(model) == before
+
+
+@each("model", [LinearRegression("huber"), LinearRegression("mae"), LogisticRegression()])
+@each("flaw", ["a sentinel", "columns that all but cancel"])
+def test_extreme_rows_are_fitted_whenever_they_come(model, flaw):
+    X, y = make_table(4000)
+    if flaw == "a sentinel":
+        X[2500, :2] = 999_999_999
+    else:
+        X = np.c_[X, X[:, :3].sum(axis=1) + 1e-4 * np.random.default_rng(0).normal(size=4000)]
+        X[[1500, 2500, 3500], -1] += 20
+    measure = objective
+    if isinstance(model, LogisticRegression):
+        y, measure = y > np.median(y), log_loss_objective
+    for labels in (y, ~y if y.dtype == bool else -y):
+        full, stream = clone(model).fit(X, labels), streamed(clone(model), X, labels, 400)
+        stream.delta_ = getattr(full, "delta_", None)
+        assert measure(stream, X, labels) < 1.05 * measure(full, X, labels)

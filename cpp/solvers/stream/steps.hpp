@@ -25,7 +25,7 @@ struct Arrival {
 
 // Minimizes the chunk's loss plus a quadratic for all rows before it (an online Laplace
 // approximation). One shuffled pass comes within the sampling error of the full fit.
-Vector absorb_by_newton(const Arrival& arrival, Vector theta, double tol);
+Vector absorb_by_newton(const Arrival& arrival, const Vector& theta, double tol);
 
 // An epoch of implicit steps at a falling rate, averaged from chunk to chunk.
 Vector absorb_by_implicit_steps(const Arrival& arrival, Vector theta,

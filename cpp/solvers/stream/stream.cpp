@@ -33,7 +33,13 @@ Vector first_guess(const Problem& problem, const FitOptions& options) {
   const bool tall =
       problem.data->shape().rows > 4 * problem.size() && problem.size() <= most_newton_coordinates;
   if (options.descent || !tall || !problem.loss->kink()) return Baseline(problem).theta;
-  Problem alone = problem;
+  // A slight penalty, or columns that all but cancel in this chunk would get huge coefficients.
+  ModelSpec spec = problem.spec;
+  if (!problem.penalty.active() && !problem.moments->target.constant()) {
+    spec.scale = Scale::standard;
+    spec.l2 = 1e-6 / (problem.loss->sharp() ? std::sqrt(problem.moments->target.variance) : 1);
+  }
+  Problem alone = Problem::conditioned(*problem.data, spec, problem.moments);
   Driver driver = unsupervised();
   return solve_automatic(alone, {}, 1e-4, driver);
 }
@@ -129,7 +135,7 @@ FitResult advance(const Table& chunk, const FitOptions& options, Stream& stream)
     theta = absorb_by_textbook_steps(arrival, std::move(theta), *options.descent);
   } else if (!options.descent && stream.absences.empty() &&
              problem.size() <= most_newton_coordinates) {
-    theta = absorb_by_newton(arrival, std::move(theta), *options.tol);
+    theta = absorb_by_newton(arrival, theta, *options.tol);
   } else {
     theta = absorb_by_implicit_steps(arrival, std::move(theta),
                                      options.descent.value_or(DescentOptions{}));

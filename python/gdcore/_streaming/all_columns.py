@@ -4,10 +4,10 @@ import numpy as np
 
 from gdcore import _core
 from gdcore._features import Features
-from gdcore._moments import Moments, measure, merge
+from gdcore._moments import VARIANCE, Moments, measure, merge
 from gdcore._settings import Settings
 from gdcore._streaming.order import follow_order, judge_young_stream, warn_of_order
-from gdcore._streaming.review import revised, sample_chunk
+from gdcore._streaming.review import is_due, revised, sample_chunk
 from gdcore._streaming.state import Start, Step, Stream, step_of
 from gdcore._training import Task
 
@@ -41,6 +41,7 @@ def advance_all_columns(
     chunk = (features.matrix, task.target, task.weights)
     result, state = _core.advance(chunk, settings, moments, raw, stream, threads)
     stream.update(state, moments=tuple(moments))
-    if reviews:
+    has_optimum = moments.statistics[VARIANCE, -1] > 0  # a single class has none
+    if reviews and stream["ordered"] and has_optimum and is_due(stream, features, task, result):
         result = revised(stream, result, task, settings, moments, threads)
     return step_of(result, task.n_outputs)

@@ -9,10 +9,15 @@ from gdcore._numbers import Floats, Rows
 Blocks = tuple[Floats, ...]
 
 
+def dense_rows(features: Features, rows: Rows) -> Floats:
+    """A copy of some rows of a chunk."""
+    X = features.take_rows(rows)
+    return np.asarray(X.toarray() if sparse.issparse(X) else X)
+
+
 def appended(blocks: Blocks, features: Features, rows: Rows, notes: Floats) -> Blocks:
     """The blocks with some rows of a chunk after them."""
-    X = features.take_rows(rows)
-    block = np.hstack([X.toarray() if sparse.issparse(X) else X, notes])
+    block = np.hstack([dense_rows(features, rows), notes])
     if blocks and blocks[-1].size < 4000:  # so that single rows do not make countless blocks
         return (*blocks[:-1], np.vstack([blocks[-1], block]))
     return (*blocks, block)

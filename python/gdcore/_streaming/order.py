@@ -11,6 +11,7 @@ from gdcore._streaming.state import Stream
 
 _STANDARD_ERRORS = 6
 _TRIAL_ROWS = 1000
+_TRIAL_ROWS_OF_A_CLASS = 60
 
 
 def follow_order(
@@ -46,7 +47,8 @@ def judge_young_stream(stream: Stream, n_rows: int, earlier: Floats, chunk: Floa
         return
     low, high = earlier[LOW, -1], earlier[HIGH, -1]
     if "class_counts" in stream:
-        stream["shuffled" if stream["class_counts"][0].all() else "ordered"] = True
+        if not 0 < (fewest := stream["class_counts"][0].min()) < _TRIAL_ROWS_OF_A_CLASS:
+            stream["shuffled" if fewest else "ordered"] = True
     elif _lies_beyond(earlier, chunk):
         stream["ordered"] = True
     elif low < high and chunk[LOW, -1] < high and chunk[HIGH, -1] > low:
