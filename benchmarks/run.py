@@ -100,6 +100,7 @@ def main(words):
         "Memory": "memory.py",
         "Large": "large_data.py",
         "Corners": "corners.py",
+        "Streams": "stream_accuracy.py",
     }.items():
         if not words or word in words:
             subprocess.run([sys.executable, FOLDER / script], env=ENVIRONMENT, check=True)

@@ -109,8 +109,9 @@ std::vector<Vector> solve_shifted(const Symmetric& matrix, const Vector& right_s
   const Index size = std::ssize(right_side);
   Lanczos lanczos(matrix, right_side);
   std::vector<Elimination> systems;
-  for (const double shift : shifts)
+  for (const double shift : shifts) {
     systems.push_back({.shift = shift, .residual = lanczos.coupling(0)});
+  }
   const auto is_open = [&](const Elimination& system) {
     return std::abs(system.residual) > 1e-15 * lanczos.coupling(0);
   };

@@ -94,8 +94,9 @@ bool suits_least_squares(const Shape& shape, const ModelSpec& spec, Index fits) 
 }
 
 std::vector<Ridge> solve_ridge_path(const Problem& problem, const Vector& strengths) {
-  if (has_products(problem) && problem.columns() >= 64)
+  if (has_products(problem) && problem.columns() >= 64) {
     return ridges_by_columns(problem, strengths);
+  }
   if (!has_products(problem) && suits_row_space(problem)) return ridges_by_rows(problem, strengths);
   return std::vector<Ridge>(strengths.size());
 }
