@@ -8,7 +8,7 @@ from gdcore.model_selection import GridSearchCV
 from support import MAIN_KINDS, each, make_table, make_weights
 
 STRENGTHS = [0, *np.logspace(-6, 2, 9)]
-SHAPES = {"tall": (900, 110), "square": (330, 290), "wide": (150, 700)}
+SHAPES = {"tall": (900, 110), "square": (430, 380), "wide": (150, 700)}
 
 
 def ridge_predictions(X, y, weights, new, model):

@@ -48,7 +48,11 @@ MomentArrays measure(const Arrays& arrays, bool with_products, bool for_stream, 
 
 MomentArrays merge(const std::vector<MomentArrays>& parts) {
   Moments total = moments_of(parts.at(0));
-  for (std::size_t k = 1; k < parts.size(); ++k) total += moments_of(parts[k]);
+  for (std::size_t k = 1; k < parts.size(); ++k) {
+    if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+    total += moments_of(parts[k]);
+  }
+  if (PyErr_CheckSignals() != 0) throw py::error_already_set();
   return arrays_of(total);
 }
 

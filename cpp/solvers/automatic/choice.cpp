@@ -16,10 +16,10 @@ constexpr double usual_passes = 40;
 constexpr double negligible_cost = 3e6;
 
 // Of forming and factoring the cross products of all rows, in the units of Chunks::plan.
-double products_cost(const Shape& shape, Index fits = 1) {
+double products_cost(const Shape& shape, Index fits = 1, Index fits_per_factor = 1) {
   const auto width = static_cast<double>(shape.columns);
   return static_cast<double>(shape.rows) * shape.gram_row_cost / static_cast<double>(fits) +
-         width * width * (width / 60 + 20);
+         width * width * (width / 60 + 20) / static_cast<double>(fits_per_factor);
 }
 
 // Whether MSE is cheaper from the cross products of all rows than by Newton from those of a sample.
@@ -87,9 +87,11 @@ bool suits_least_squares(const Shape& shape, const ModelSpec& spec, Index fits) 
   if (spec.loss.name != "mse" || shape.columns >= spec.most_dense) return false;
   if (products_cost(shape) <= negligible_cost) return true;
   if (shape.columns > shape.rows || !products_beat_sampling(shape, fits)) return false;
+  // A path of L2 penalties takes about as long as two factorizations.
+  const Index fits_per_factor = spec.l1 == 0 ? std::max<Index>(fits / 2, 1) : 1;
   // Without a penalty, only a factorization can tell that the optimum has been reached.
   return (spec.l1 == 0 && spec.l2 == 0) ||
-         2 * products_cost(shape, fits) <=
+         2 * products_cost(shape, fits, fits_per_factor) <=
              usual_passes * shape.row_cost * static_cast<double>(shape.rows);
 }
 

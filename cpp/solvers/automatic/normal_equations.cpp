@@ -107,6 +107,7 @@ NormalEquationsOf<DoubleDouble> factor_extended(const Problem& problem, Indices 
 
 Symmetric mean_products(const Problem& problem) {
   const Moments& moments = *problem.moments;
+  problem.data->context().poll();
   Symmetric products = moments.products.size() > 0 ? moments.products
                                                    : products_around_means(*problem.data, moments);
   Vector amounts(products.size());
@@ -116,6 +117,7 @@ Symmetric mean_products(const Problem& problem) {
   amounts.back() = problem.centering.target - moments.target.mean;
   products.shift_columns(amounts, problem.columns());
   average_and_penalize(problem, products);
+  problem.data->context().poll();
   return products;
 }
 

@@ -37,6 +37,7 @@ std::vector<Ridge> ridges_by_columns(const Problem& problem, const Vector& stren
   const Index ones = problem.columns();
 
   // The intercept has no penalty, so the columns and y are centered to their last digit instead.
+  problem.data->context().poll();
   Symmetric scaled = products;
   Vector means(products.size());
   for (Index j = 0; problem.spec.fit_intercept && j < products.size(); ++j) {
