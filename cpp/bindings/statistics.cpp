@@ -47,12 +47,13 @@ MomentArrays measure(const Arrays& arrays, bool with_products, bool for_stream, 
 }
 
 MomentArrays merge(const std::vector<MomentArrays>& parts) {
+  const Context context = interruptible_context(1);
   Moments total = moments_of(parts.at(0));
   for (std::size_t k = 1; k < parts.size(); ++k) {
-    if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+    context.poll();
     total += moments_of(parts[k]);
   }
-  if (PyErr_CheckSignals() != 0) throw py::error_already_set();
+  context.poll();
   return arrays_of(total);
 }
 
