@@ -19,6 +19,25 @@ from gdcore.model_selection._sample import Sample
 # The name of the score when there is only one.
 SINGLE = "score"
 OWN_METRIC: dict[type, str] = {LinearRegression: "r2", LogisticRegression: "accuracy"}
+# R² favours a model of the mean, which these losses do not aim at.
+_TUNED_BY = {
+    "mae": "neg_mean_absolute_error",
+    "huber": "neg_mean_absolute_error",
+    "quantile": "neg_mean_pinball_loss",
+}
+
+
+def final_step(estimator: Any) -> Any:
+    """The estimator, or the one at the end of a pipeline."""
+    while isinstance(estimator, Pipeline):
+        estimator = estimator[-1]
+    return estimator
+
+
+def default_scoring(estimator: Any) -> str | None:
+    """The scorer to tune a model or pipeline by, or None where its own `score` will do."""
+    model = final_step(estimator)
+    return _TUNED_BY.get(model.loss) if isinstance(model, LinearRegression) else None
 
 
 def own_score(estimator: Any, X: Any, y: Any = None, **weights: Any) -> Any:
@@ -110,9 +129,8 @@ def weights_for(scorer: Any, estimator: Any, weights: Any) -> dict[str, Any]:
     """The keyword for a scorer, if there are weights and it can take them."""
     if weights is None:
         return {}
-    while isinstance(estimator, Pipeline):
-        estimator = estimator[-1]
-    parameters = inspect.signature(estimator.score if scorer is own_score else scorer).parameters
+    function = final_step(estimator).score if scorer is own_score else scorer
+    parameters = inspect.signature(function).parameters
     # A meta-estimator's score takes any keyword, but only with metadata routing.
     takes_any = scorer is not own_score and any(
         p.kind is p.VAR_KEYWORD for p in parameters.values()
