@@ -12,8 +12,10 @@ from hypothesis import strategies as st
 from sklearn import metrics as theirs
 from sklearn.exceptions import UndefinedMetricWarning
 from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.pipeline import make_pipeline
 
-from gdcore import metrics
+from gdcore import LinearRegression, metrics
+from gdcore.model_selection import GridSearchCV
 from support import each, make_classes, make_table
 
 LABEL_SETS = [[0, 1], [-1, 1], [False, True], [0.0, 1.0], [1, 2]]
@@ -59,6 +61,22 @@ def test_regression(name, drawn, unit, columns):
     prediction = y + unit * rng.normal(size=y.shape).round()
     for multioutput in ["uniform_average", "raw_values", *["variance_weighted"] * ("r2" in name)]:
         assert_same(name, y, prediction, sample_weight=weights, multioutput=multioutput)
+
+
+@given(rows(), st.sampled_from([0, 1e-9, 0.1, 0.5, 1]), st.sampled_from([(), (3,)]))
+def test_pinball_loss(drawn, alpha, columns):
+    rng, n, weights = drawn
+    y, prediction = rng.normal(size=(2, n, *columns)).round(1)
+    assert_same("mean_pinball_loss", y, prediction, sample_weight=weights, alpha=alpha)
+
+
+@each("wrap", [lambda m: m, make_pipeline, lambda m: GridSearchCV(make_pipeline(m), {}, cv=2)])
+def test_the_pinball_scorer_takes_the_models_level(wrap):
+    X, y = make_table(p=2)
+    for inner, level in [(LinearRegression("quantile", quantile=0.8), 0.8), (Ridge(), 0.5)]:
+        model = wrap(inner).fit(X, y)
+        expected = -theirs.mean_pinball_loss(y, model.predict(X), alpha=level)
+        assert metrics.get_scorer("neg_mean_pinball_loss")(model, X, y) == pytest.approx(expected)
 
 
 @each("force_finite", [True, False])

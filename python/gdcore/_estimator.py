@@ -18,6 +18,11 @@ def parameter_names(estimator_type: type) -> frozenset[str]:
     return frozenset(p.name for p in parameters if p.kind is not p.VAR_KEYWORD)
 
 
+def wrapped_model(wrapper: Any) -> Any:
+    """The fitted model inside a search or another meta-estimator, or None."""
+    return getattr(wrapper, "best_estimator_", getattr(wrapper, "estimator_", None))
+
+
 class Estimator(BaseEstimator):  # type: ignore[misc]
     """Remembers its columns, and changes its fit all at once or not at all."""
 

@@ -19,6 +19,7 @@ from gdcore.metrics._ranking import (
 from gdcore.metrics._regression import (
     mean_absolute_error,
     mean_absolute_percentage_error,
+    mean_pinball_loss,
     mean_squared_error,
     r2_score,
     root_mean_squared_error,
@@ -40,6 +41,7 @@ __all__ = [
     "log_loss",
     "mean_absolute_error",
     "mean_absolute_percentage_error",
+    "mean_pinball_loss",
     "mean_squared_error",
     "precision_recall_curve",
     "precision_score",

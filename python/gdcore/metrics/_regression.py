@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from gdcore import _core
-from gdcore._checks import check_choice
+from gdcore._checks import check_choice, check_non_negative, reject
 from gdcore._config import thread_count
 from gdcore._numbers import Floats, as_array, as_finite, as_floats
 from gdcore.metrics._inputs import as_column, row_weights, total, warn_undefined
@@ -45,6 +45,21 @@ def mean_absolute_percentage_error(
 ) -> Any:
     """The mean of |y_pred - y_true| / |y_true|, as a fraction. A target of zero is an error."""
     return _apply(partial(_mean_error, _RELATIVE), y_true, y_pred, sample_weight, multioutput)
+
+
+def mean_pinball_loss(
+    y_true: Any,
+    y_pred: Any,
+    *,
+    sample_weight: Any = None,
+    alpha: float = 0.5,
+    multioutput: Any = "uniform_average",
+) -> Any:
+    """The mean of max(alpha·d, (alpha - 1)·d) for d = y_true - y_pred: the loss of a quantile."""
+    level = check_non_negative("alpha", alpha)
+    if level > 1:
+        reject("alpha", alpha, "between 0 and 1")
+    return _apply(partial(_pinball, level), y_true, y_pred, sample_weight, multioutput)
 
 
 def r2_score(
@@ -109,6 +124,14 @@ def _mean_error(kind: int, target: Floats, prediction: Floats, weights: Floats |
 
 def _root_mean_square(target: Floats, prediction: Floats, weights: Floats | None) -> float:
     return math.sqrt(_mean_error(_SQUARED, target, prediction, weights))
+
+
+def _pinball(alpha: float, target: Floats, prediction: Floats, weights: Floats | None) -> float:
+    # Each side is summed apart, since |d|/2 + (alpha - 1/2)·d cancels at extreme levels.
+    larger = np.maximum(target, prediction)
+    over = _mean_error(_ABSOLUTE, target, larger, weights)
+    under = _mean_error(_ABSOLUTE, larger, prediction, weights)
+    return alpha * under + (1 - alpha) * over
 
 
 def _r2(force_finite: bool, target: Floats, prediction: Floats, weights: Floats | None) -> float:

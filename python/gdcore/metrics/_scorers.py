@@ -6,7 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn import metrics as scikit_learn
+from sklearn.pipeline import Pipeline
 
+from gdcore._estimator import Estimator, wrapped_model
 from gdcore.metrics import _confusion, _ranking, _regression
 from gdcore.metrics._inputs import positive_label
 from gdcore.metrics._log_loss import log_loss
@@ -98,6 +100,19 @@ def _average_precision(said: Responses, y: Any, **options: Any) -> Any:
     )
 
 
+def _pinball(said: Responses, y: Any, **weights: Any) -> Any:
+    level = _quantile_level(said.model)
+    return -_regression.mean_pinball_loss(y, said.predictions, alpha=level, **weights)
+
+
+def _quantile_level(model: Any) -> float:
+    """The level of the gdcore quantile model inside, or else the median's."""
+    if isinstance(model, Estimator) and getattr(model, "loss", None) == "quantile":
+        return float(model.quantile)
+    inner = model[-1] if isinstance(model, Pipeline) else wrapped_model(model)
+    return 0.5 if inner is None else _quantile_level(inner)
+
+
 def _multiclass_auc(said: Responses, y: Any, **options: Any) -> Any:
     both = said.probabilities
     scores = both[:, 1] if both.shape[1] == 2 else both
@@ -120,6 +135,7 @@ _ERRORS = (
 _FORMULAS: dict[str, _Formula] = {
     "r2": _of_predictions(_regression.r2_score),
     **{f"neg_{error.__name__}": _of_predictions(error, -1) for error in _ERRORS},
+    "neg_mean_pinball_loss": _pinball,
     "accuracy": _of_predictions(_confusion.accuracy_score),
     "balanced_accuracy": _of_predictions(_confusion.balanced_accuracy_score),
     **{name: _of_predictions(metric) for name, metric in _PER_CLASS.items()},
