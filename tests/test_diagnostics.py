@@ -23,7 +23,7 @@ def assert_matches(table, peer, level=0.95):
 
 @each("kind", MAIN_KINDS)
 @each("intercept", [True, False])
-@each("weights", [None, np.linspace(0.1, 2, 150)])
+@each("weights", [None, np.linspace(0.1, 2, 150), np.arange(150) * 7 + 30])
 def test_least_squares(kind, intercept, weights):
     X, y = make_table()
     model = LinearRegression(fit_intercept=intercept).fit(X, y, weights)
@@ -51,11 +51,41 @@ def test_logistic(name):
 
 
 @each("model", [LinearRegression(), LogisticRegression(l2=0)])
-def test_whole_weights_are_repeats(model):
+def test_frequency_weights_are_repeats(model):
     (X, y), counts = make_classes(), np.arange(150) % 3
     model.fit(X, y, counts)
     repeated = coefficient_table(model, X.repeat(counts, axis=0), y.repeat(counts))
-    assert_allclose(coefficient_table(model, X, y, counts)["p_value"], repeated["p_value"])
+    table = coefficient_table(model, X, y, counts, weights="frequency")
+    assert_allclose(table["p_value"], repeated["p_value"])
+
+
+@each("counts", [np.arange(150) % 4 + 1, np.linspace(0.5, 3, 150)])
+def test_frequency_weights_match_a_glm(counts):
+    X, y = make_classes(p=3)
+    for model, family, use_t in [
+        (LinearRegression(), sm.families.Gaussian(), True),
+        (LogisticRegression(l2=0), sm.families.Binomial(), False),
+    ]:
+        table = coefficient_table(model.fit(X, y, counts), X, y, counts, weights="frequency")
+        peer = sm.GLM(y, sm.add_constant(X), family, freq_weights=counts).fit(
+            use_t=use_t, tol=1e-12
+        )
+        assert_allclose(table["std_error"], peer.bse, rtol=1e-6)
+        assert_allclose(table["p_value"], peer.pvalues, rtol=1e-4, atol=1e-100)
+        assert "repeats" in table.note
+
+
+@each("pos_label", [None, "lost", "won"])
+def test_coefficients_point_to_the_positive_class(pos_label):
+    X, y = make_classes(p=3)
+    y, positive = np.array(["lost", "won"])[y], pos_label or "won"
+    table = coefficient_table(LogisticRegression(l2=0).fit(X, y), X, y, pos_label=pos_label)
+    peer = sm.Logit(y == positive, sm.add_constant(X)).fit(disp=False)
+    assert_matches(table, peer)
+    assert_allclose(table["standardized"][1:], peer.params[1:] * X.std(axis=0), rtol=1e-6)
+    assert repr(positive) in table.note
+    with pytest.raises(ValueError, match="one of two classes"):
+        coefficient_table(LogisticRegression().fit(X, y), X, pos_label="drawn")
 
 
 def test_redundant_columns_spoil_only_their_own_errors():

@@ -8,13 +8,15 @@ from numpy.typing import NDArray
 from scipy import special, stats
 from sklearn.pipeline import Pipeline
 
-from gdcore._checks import check_share
+from gdcore._checks import check_choice, check_share
 from gdcore._classification import LogisticRegression
 from gdcore._config import thread_count
+from gdcore._estimator import wrapped_model
 from gdcore._features import Features
-from gdcore._linear_model import LinearModel
+from gdcore._linear_model import LinearModel, Output
 from gdcore._moments import MEAN, VARIANCE, WEIGHT, Moments, measure
 from gdcore._numbers import Floats, as_vector, as_weights
+from gdcore._pairing import require_same_order
 from gdcore._text import aligned, number
 from gdcore.diagnostics._covariance import Inverse, covariances, variance_inflation
 
@@ -42,7 +44,14 @@ class CoefficientTable(dict[str, NDArray[Any]]):
 
 
 def coefficient_table(
-    model: Any, X: Any, y: Any = None, sample_weight: Any = None, *, level: float = 0.95
+    model: Any,
+    X: Any,
+    y: Any = None,
+    sample_weight: Any = None,
+    *,
+    level: float = 0.95,
+    weights: str = "precision",
+    pos_label: Any = None,
 ) -> CoefficientTable:
     """Tabulate a fitted model's intercept and coefficients.
 
@@ -53,6 +62,11 @@ def coefficient_table(
         Without y there are no standard errors.
     level : float
         The coverage of the intervals.
+    weights : {"precision", "frequency"}
+        What `sample_weight` means under MSE: the inverse of a row's variance, up to a factor, or
+        the number of times that the row was observed. For classes it is always the latter.
+    pos_label : label, optional
+        Of two classes, the one whose log-odds the table gives. The default is the later.
 
     Returns
     -------
@@ -62,17 +76,19 @@ def coefficient_table(
         MSE and two-class logistic models also "std_error", "p_value", "ci_low" and "ci_high".
     """
     check_share("level", level)
+    repeats = check_choice("weights", weights, ("precision", "frequency")) == "frequency"
+    require_same_order(X=X, y=y, sample_weight=sample_weight)
     model, X, names = _last_step(model, X)
     threads = thread_count(model.n_threads)
     features = model._known_features(X, threads)
     n_rows, n_columns = features.shape
-    weights = as_weights(sample_weight, n_rows)
+    row_weights = as_weights(sample_weight, n_rows)
     moments = measure(
-        features, np.zeros(n_rows), weights, threads, products=n_columns <= MOST_COLUMNS
+        features, np.zeros(n_rows), row_weights, threads, products=n_columns <= MOST_COLUMNS
     )
     if names is None or len(names) != n_columns:
         names = model._labels or [f"x{j}" for j in range(n_columns)]
-    coef = np.c_[np.atleast_1d(model.intercept_), np.atleast_2d(model.coef_)]
+    coef, direction = _oriented_coefficients(model, pos_label)
 
     table = CoefficientTable(
         name=np.tile(np.array(["intercept", *map(str, names)], object), len(coef))
@@ -89,10 +105,10 @@ def coefficient_table(
         )
 
     errors = _obstacle(model, y, n_columns) or _standard_errors(
-        model, features, y, weights, moments
+        model, features, y, row_weights, moments, repeats=repeats
     )
     if isinstance(errors, str):
-        table.note = f"No standard errors: {errors}."
+        table.note = f"{direction}No standard errors: {errors}."
     else:
         margin = errors.distribution.isf((1 - level) / 2) * errors.values
         with np.errstate(divide="ignore", invalid="ignore"):  # an exact fit has no error
@@ -103,7 +119,7 @@ def coefficient_table(
             ci_low=coef[0] - margin,
             ci_high=coef[0] + margin,
         )
-        table.note = f"{100 * level:g}% intervals. {errors.note}"
+        table.note = f"{direction}{100 * level:g}% intervals. {errors.note}"
     if not model.fit_intercept:
         table.update(
             {key: values.reshape(len(coef), -1)[:, 1:].ravel() for key, values in table.items()}
@@ -125,15 +141,28 @@ def _last_step(model: Any, X: Any) -> tuple[Any, Any, Any]:
                     else None
                 )
             model = model[-1]
-        elif (
-            inner := getattr(model, "best_estimator_", getattr(model, "estimator_", None))
-        ) is not None:
+        elif (inner := wrapped_model(model)) is not None:
             model = inner
         else:
             raise TypeError(
                 f"coefficient_table needs a fitted gdcore model; got {type(model).__name__}."
             )
     return model, X, names
+
+
+def _oriented_coefficients(model: Any, pos_label: Any) -> tuple[Floats, str]:
+    """A row of intercept and coefficients for each output, and a sentence on their direction."""
+    coef = np.c_[np.atleast_1d(model.intercept_), np.atleast_2d(model.coef_)]
+    classes = model.classes_.tolist() if isinstance(model, LogisticRegression) else []
+    if pos_label is not None and (len(classes) != 2 or pos_label not in classes):
+        raise ValueError(
+            f"pos_label={pos_label!r} must be one of two classes; the model has {classes}."
+        )
+    if len(classes) != 2:
+        return coef, ""
+    positive = 1 if pos_label is None else classes.index(pos_label)
+    direction = f"Coefficients are for the log-odds of class {classes[positive]!r}. "
+    return coef if positive else 0 - coef, direction  # -coef would print zeros as -0
 
 
 def _obstacle(model: Any, y: Any, n_columns: int) -> str | None:
@@ -159,31 +188,37 @@ class _Errors(NamedTuple):
 
 
 def _standard_errors(
-    model: Any, features: Features, y: Any, weights: Floats | None, moments: Moments
+    model: Any,
+    features: Features,
+    y: Any,
+    weights: Floats | None,
+    moments: Moments,
+    *,
+    repeats: bool,
 ) -> _Errors | str:
     """From the Hessian at the optimum, or else why not."""
     n_rows, threads = features.shape[0], thread_count(model.n_threads)
     target = model._read_target(as_vector(y, "y", n_rows))
     counts = np.ones(n_rows) if weights is None else weights
     classifies = isinstance(model, LogisticRegression)
+    scores = model._apply(features, Output.SCORES, "predict")  # a subclass may alter `predict`
     if classifies:
-        scores = model.decision_function(features)
         residuals = (target.among(model.classes_.tolist()) == 1) - special.expit(scores)
         curvature = special.expit(scores) * special.expit(-scores)
         moments = measure(features, np.zeros(n_rows), counts * curvature, threads, products=True)
     else:
-        residuals = target - model.predict(features)
+        residuals = target - scores
     weight, means = moments.statistics[WEIGHT, -1], moments.statistics[MEAN, :-1]
     covariance = covariances(moments)[:-1, :-1]
     inverse = Inverse.of(covariance if model.fit_intercept else covariance + np.outer(means, means))
     variances = np.r_[1 + inverse.form(means), inverse.diagonal()] / weight
 
-    repeats = not (counts % 1).any()
-    freedom = (
-        (counts.sum() if repeats else np.count_nonzero(counts)) - inverse.rank - model.fit_intercept
-    )
+    repeats = repeats or classifies
+    observations = counts.sum() if repeats else np.count_nonzero(counts)
+    freedom = observations - inverse.rank - model.fit_intercept
     if freedom < 1:
-        return "there are no more rows than coefficients"
+        counted = ", with weights counted as repeats" * (repeats and weights is not None)
+        return f"there are no more rows than coefficients{counted}"
     noise = 1 if classifies else float(counts @ residuals**2) / freedom
     # At the optimum the residuals are uncorrelated with every column.
     plain = measure(features, residuals, weights, threads, products=True)
@@ -200,9 +235,10 @@ def _standard_errors(
     if excess > noise * (0.05 + 1e-5 * freedom) + rounding:
         return "the model is not the optimum for these rows and weights"
 
-    note = "They assume independent rows" + ("." if classifies else " with equal noise.")
+    equal_noise = not classifies and (repeats or weights is None)
+    note = "They assume independent rows" + (" with equal noise." if equal_noise else ".")
     if weights is not None:
-        note += f" Weights count as {'repeats' if repeats or classifies else 'precisions'}."
+        note += f" Weights count as {'repeats' if repeats else 'precisions'}."
     if np.isinf(variances[1:]).any():
         note += " They are blank where a coefficient depends on the choice among redundant columns."
     values = np.sqrt(noise * np.where(np.isinf(variances), np.nan, variances))
