@@ -1,5 +1,8 @@
 """Data as users hold it gives the clean result, or an error that names the cause."""
 
+import tracemalloc
+
+import narwhals.stable.v2 as nw
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -11,6 +14,8 @@ from sklearn.exceptions import DataConversionWarning, NotFittedError
 
 import gdcore
 from gdcore import LinearRegression
+from gdcore._features import as_features
+from gdcore.preprocessing import StandardScaler
 from support import KINDS, SOLVERS, each
 
 NAMES = ["age", "rooms", "floor"]
@@ -24,6 +29,10 @@ def small_integers(n=60):
 
 def frame(X):
     return pd.DataFrame(X, columns=NAMES)
+
+
+def sparse_frame(X):
+    return frame(X).astype(pd.SparseDtype(float, 0))
 
 
 def unaligned(X):
@@ -53,6 +62,7 @@ FORMS = KINDS | {
     "mixed": lambda X: frame(X).astype({"age": "int8", "rooms": "float32", "floor": "object"}),
     "nullable": lambda X: frame(X).astype({"age": "Int64", "rooms": "Float32"}),
     "arrow-backed": lambda X: frame(X).astype("double[pyarrow]"),
+    "sparse-frame": sparse_frame,
     "polars": lambda X: pl.DataFrame(X, schema=NAMES).cast({"age": pl.Int16}),
     "arrow": lambda X: pa.table(dict(zip(NAMES, X.T, strict=True))),
 }
@@ -232,3 +242,85 @@ def test_a_sparse_matrix_damaged_after_it_was_built(layout):
 def test_predict_needs_a_fit():
     with pytest.raises(NotFittedError):
         LinearRegression().predict([[1.0]])
+
+
+@each("n", [30, 5000])
+@each(
+    "case",
+    {
+        "float32": (lambda X: frame(X).astype("f4"), None),
+        "integers": (lambda X: frame(X).astype({"age": int}), None),
+        "float16": (lambda X: X.astype("f2"), "f2 f2 f2"),
+        "big-endian": (lambda X: X.astype(">f4"), "f4 f4 f4"),
+        "pandas": (lambda X: frame(X).astype({"age": "f2", "rooms": "f4"}), "f2 f4 f8"),
+        "narrow": (lambda X: frame(X).astype("f4").astype({"age": "i1"}), "f8 f4 f4"),
+        "nullable": (lambda X: frame(X).astype({"rooms": "Float32"}), "f8 f4 f8"),
+        "sparse": (lambda X: sparse_frame(X).assign(rooms=X[:, 1].astype("f4")), "f8 f4 f8"),
+        "polars": (lambda X: pl.DataFrame(X, schema=NAMES).cast({"age": pl.Float32}), "f4 f8 f8"),
+        "arrow": (lambda X: pa.table(frame(X).astype({"floor": "f4"})), "f8 f8 f4"),
+    },
+)
+def test_each_column_keeps_its_precision(n, case):
+    features = as_features(case[0](small_integers(n)[0]), 1)
+    expected = case[1] and [np.finfo(dtype).eps for dtype in case[1].split()]
+    for rows in ([0, 2], [2, 0]):
+        assert_array_equal(features.subset(np.array(rows), 1).precisions, expected)
+
+
+@each(
+    "form",
+    {
+        "dictionary": lambda values: pa.array(values).dictionary_encode(),
+        "chunks": lambda values: pa.chunked_array([values[:2], values[2:]]).dictionary_encode(),
+        "narwhals": lambda values: nw.from_native(
+            pa.chunked_array([values]).dictionary_encode(), series_only=True
+        ),
+        "pandas": lambda values: pd.Series(values, dtype="Int64").astype("category"),
+    },
+)
+def test_nulls_among_categories_are_gaps(form):
+    X, y, values = np.eye(4), [0, 1, 0, 1], [1, 2, 2, 1]
+    assert_allclose(LinearRegression().fit(X, form(values)).predict(X), values)
+    for arguments in [(form([1, 2, None, 1]),), (y, form([1, 2, None, 1]))]:
+        with pytest.raises(ValueError, match="contains NaN"):
+            gdcore.LogisticRegression().fit(X, *arguments)
+
+
+@each("dtype", [pl.Categorical, pl.Enum(["a", "b"])])
+def test_nulls_among_polars_labels_are_gaps(dtype):
+    with pytest.raises(ValueError, match="missing label"):
+        gdcore.LogisticRegression().fit(np.eye(3), pl.Series(["a", None, "b"], dtype=dtype))
+
+
+@each("convert", [pd.DataFrame, pa.table])
+@each("repeats", [1, 100])
+def test_nulls_in_a_column_of_categories_are_gaps(convert, repeats):
+    X = pd.DataFrame({"id": [4, 5, 7] * repeats, "grade": pd.Categorical([1, None, 2] * repeats)})
+    with pytest.raises(ValueError, match="'grade' of X contains NaN"):
+        LinearRegression().fit(convert(X), X["id"])
+
+
+@each("fill", [0, 3, np.nan])
+def test_sparse_frames_hold_their_values(fill):
+    X, y = small_integers(100)
+    given = sparse_frame(X).assign(
+        rooms=pd.arrays.SparseArray(X[:, 1], fill_value=fill, kind="block")
+    )
+    model = LinearRegression().fit(given, y)
+    assert_allclose(model.coef_, np.linalg.lstsq(np.c_[X, np.ones(100)], y, rcond=None)[0][:3])
+    assert model.feature_names_in_.tolist() == NAMES
+    assert_allclose(StandardScaler().fit_transform(given), (X - X.mean(0)) / X.std(0))
+    scaled = StandardScaler(with_mean=False).fit_transform(given)
+    assert_allclose(scaled.toarray(), X / X.std(0))
+    with pytest.raises(ValueError, match="'rooms' of X contains NaN"):
+        model.predict(given.assign(rooms=pd.arrays.SparseArray(np.r_[np.nan, X[1:, 1]])))
+
+
+def test_a_sparse_frame_with_a_dense_column_is_not_filled_in():
+    rng = np.random.default_rng(0)
+    X = pd.get_dummies(rng.integers(0, 200, 20_000), sparse=True).assign(age=rng.random(20_000))
+    tracemalloc.start()
+    LinearRegression(l2=1).fit(X, X["age"]).predict(X)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < X.size  # an eighth of the dense matrix

@@ -10,13 +10,16 @@ from scipy import sparse
 
 from gdcore import _core
 from gdcore._errors import UnusableColumnError
-from gdcore._numbers import Rows, as_array, as_floats, ascends, not_finite
+from gdcore._numbers import Floats, Rows, as_array, as_floats, ascends, not_finite, precisions_of
+from gdcore._sparse_frames import is_sparse_frame, to_csc
 from gdcore._text import listed
 
 T = TypeVar("T")
 
 # Taking a frame apart costs time for each column, and joining it up costs a copy.
 _FEW_ROWS = 4000
+# Up to here, reading a pandas frame's dtypes takes longer than a prediction.
+_FEW_CELLS = 200
 
 
 class Tabular(Protocol):
@@ -37,11 +40,15 @@ class Features(NamedTuple):
     take_rows: Callable[[Rows], Any]
     dtype: np.dtype[Any]
     name: str
+    # Each column's machine epsilon as the user held it, or None if all are those of `dtype`.
+    precisions: Floats | None = None
+    is_sparse: bool = False
 
     def subset(self, rows: Rows, threads: int) -> "Features":
         """Some rows: a view if they ascend, and a copy if they are shuffled or repeated."""
         if not ascends(rows):
-            return as_features(self.take_rows(rows), threads)._replace(labels=self.labels)
+            copy = as_features(self.take_rows(rows), threads)
+            return copy._replace(labels=self.labels, precisions=self.precisions)
         shape = (len(rows), self.shape[1])
         return self._replace(
             matrix=self.matrix.view(rows), shape=shape, take_rows=lambda k: self.take_rows(rows[k])
@@ -91,7 +98,7 @@ def as_features(X: Any, threads: int, name: str = "X") -> Features:
         return _from_sparse(X, threads, name)
     refuse_lazy(X, name)
     if nw.dependencies.is_pandas_dataframe(X):
-        return _from_pandas(X, name)
+        return _from_pandas(X, threads, name)
     if nw.dependencies.is_into_dataframe(X):
         return _from_other_frame(X, name)
     array = as_array(X)
@@ -160,11 +167,16 @@ def check_shape(shape: tuple[int, ...], name: str) -> None:
         )
 
 
-def _from_array(array: NDArray[Any], labels: list[Hashable] | None, name: str) -> Features:
+def _from_array(
+    array: NDArray[Any], labels: list[Hashable] | None, name: str, held_as: Sequence[Any] = ()
+) -> Features:
+    """`held_as` are the dtypes of the columns, if the array was joined from several."""
     check_shape(array.shape, name)
     if array.dtype.kind in "OUST":
         return _from_columns(list(array.T), labels, name)
-    array = as_floats(array, name)
+    given, array = array.dtype, as_floats(array, name)
+    if not held_as and given != array.dtype:
+        held_as = [given] * array.shape[1]
     row_step, column_step = array.strides
     if row_step == array.itemsize and (column_step != row_step or array.shape[1] == 1):
         matrix = _core.Matrix.from_columns(array)
@@ -172,12 +184,14 @@ def _from_array(array: NDArray[Any], labels: list[Hashable] | None, name: str) -
         if column_step != array.itemsize:
             array = np.ascontiguousarray(array)
         matrix = _core.Matrix.from_rows(array)
-    return Features(matrix, array.shape, labels, array.__getitem__, array.dtype, name)
+    precisions = precisions_of(held_as, array.dtype) if held_as else None
+    return Features(matrix, array.shape, labels, array.__getitem__, array.dtype, name, precisions)
 
 
 def _from_columns(
     columns: list[NDArray[Any]], labels: list[Hashable] | None, name: str
 ) -> Features:
+    held_as = [column.dtype for column in columns]
     for j, column in enumerate(columns):
         if column.ndim != 1:
             raise ValueError(f"{describe(j, labels, name)} holds lists, not numbers.")
@@ -192,20 +206,31 @@ def _from_columns(
         lambda rows: np.array([column[rows] for column in columns]).T,
         dtype,
         name,
+        precisions_of(held_as, dtype),
     )
 
 
-def _from_pandas(frame: Any, name: str) -> Features:
+def _from_pandas(frame: Any, threads: int, name: str) -> Features:
     check_shape(frame.shape, name)
     labels = frame.columns.tolist()
-    joins = len(frame) < _FEW_ROWS
-    if joins or _is_one_block(frame):
-        types = set(frame.dtypes.to_numpy()) if joins and len(frame) * len(labels) > 200 else ()
-        # Beside numbers, booleans would make objects of everything.
-        mixed = len(types) > 1 and all(isinstance(t, np.dtype) and t.kind in "biuf" for t in types)
-        array = frame.to_numpy(float if mixed else None)
-        if array.dtype.kind in "biuf":
+    if len(frame) * len(labels) <= _FEW_CELLS:
+        with np.errstate(invalid="ignore"):  # pandas casts the gaps in categories to integers
+            array = frame.to_numpy()
+        # A read-only result is a view, so its columns have one type. One row shows no rounding.
+        if array.dtype.kind == "f" and (len(array) == 1 or not array.flags.writeable):
             return _from_array(array, labels, name)
+    dtypes = frame.dtypes.tolist()
+    types = set(dtypes)
+    if all(isinstance(t, np.dtype) and t.kind in "biuf" for t in types):
+        if len(types) == 1 and (len(frame) < _FEW_ROWS or _is_one_block(frame)):
+            return _from_array(frame.to_numpy(), labels, name)
+        if len(frame) < _FEW_ROWS:
+            # Beside numbers, booleans would make objects of everything.
+            return _from_array(frame.to_numpy(float), labels, name, dtypes)
+    elif is_sparse_frame(frame):
+        X, held_as = to_csc(frame, lambda j: describe(j, labels, name))
+        features = _from_sparse(X, threads, name)
+        return features._replace(labels=labels, precisions=precisions_of(held_as, features.dtype))
     return _from_columns([column.to_numpy() for _, column in frame.items()], labels, name)
 
 
@@ -215,11 +240,17 @@ def _from_other_frame(X: Any, name: str) -> Features:
     frame = X if is_polars else nw.from_native(X, eager_only=True)
     check_shape(frame.shape, name)
     labels = list(frame.columns)
-    if is_polars and len(X) < _FEW_ROWS:
+    if not is_polars:
+        return _from_columns(list(map(as_array, frame.iter_columns())), labels, name)
+    if len(X) < _FEW_ROWS:
         types: set[Any] = set(map(type, X.dtypes))
-        if all(kind.is_float() or kind.is_integer() for kind in types):
+        # Joining would hide which columns were rounded to a narrower float.
+        floats = {kind for kind in types if not kind.is_integer()}
+        if all(kind.is_float() for kind in floats) and (
+            len(types) == 1 or all(kind.__name__ == "Float64" for kind in floats)
+        ):
             return _from_array(X.to_numpy(), labels, name)
-    return _from_columns([column.to_numpy() for column in frame.iter_columns()], labels, name)
+    return _from_columns([column.to_numpy() for column in X.iter_columns()], labels, name)
 
 
 def _is_one_block(frame: Any) -> bool:
@@ -255,5 +286,6 @@ def _from_sparse(X: Any, threads: int, name: str) -> Features:
         # Built afresh, because SciPy trusts the flags that it has cached on the original.
         tidy = type(X)((X.data.astype(np.float64), X.indices.copy(), X.indptr.copy()), X.shape)
         tidy.sum_duplicates()
-        return _from_sparse(tidy, threads, name)
-    return Features(matrix, X.shape, None, X.__getitem__, values.dtype, name)
+        precisions = precisions_of([X.dtype] * X.shape[1], tidy.dtype)
+        return _from_sparse(tidy, threads, name)._replace(precisions=precisions)
+    return Features(matrix, X.shape, None, X.__getitem__, values.dtype, name, is_sparse=True)

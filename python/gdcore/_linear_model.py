@@ -23,6 +23,7 @@ from gdcore._features import as_features, column_attributes, explain, is_lazy, r
 from gdcore._feedback import TRANSLATIONS, divergence, judge, progress_bar
 from gdcore._moments import Moments
 from gdcore._numbers import Floats, as_array, as_finite, as_vector, as_weights
+from gdcore._pairing import require_same_order
 from gdcore._settings import OUTCOMES, Objective, Settings, held_out_share, settings_of, solver_of
 from gdcore._streaming.chunks import Solved, advance, settle
 from gdcore._training import Arrays, InMemory, Result, Task, Training
@@ -137,6 +138,7 @@ class LinearModel(Estimator, ABC):
             Rows whose loss is kept in `history_["val_loss"]`, and that early stopping watches.
         """
         threads = thread_count(self.n_threads)
+        require_same_order(X=X, y=y, sample_weight=sample_weight)
         training: Training
         if is_lazy(X):
             if (solver := solver_of(self)) not in ("auto", "batch"):
@@ -258,6 +260,7 @@ class LinearModel(Estimator, ABC):
     def _given_validation(self, training: Training, X_val: Any, y_val: Any, threads: int) -> Arrays:
         if X_val is None or y_val is None:
             raise ValueError("X_val and y_val must be given together.")
+        require_same_order(X_val=X_val, y_val=y_val)
         held = as_features(X_val, threads, "X_val")
         require_same_columns(held, training.shape[1], training.labels, type(self).__name__)
         held.call(_core.require_finite, held.matrix, threads)

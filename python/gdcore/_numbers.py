@@ -1,7 +1,9 @@
 """Turns users' arrays into floats, or says which value is in the way."""
 
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import column_or_1d
@@ -12,6 +14,7 @@ Floats: TypeAlias = NDArray[np.float64]
 Rows: TypeAlias = NDArray[np.int64]
 
 _NATIVE_FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
+_EPSILON_BY_SIZE = {size: float(np.finfo(f"f{size}").eps) for size in (2, 4, 8)}
 
 
 def not_finite(what: str) -> ValueError:
@@ -28,9 +31,21 @@ def ascends(rows: Rows) -> bool:
 
 
 def as_array(values: Any) -> NDArray[Any]:
-    """Like `np.asarray`, but masked values do not turn into data."""
+    """Like `np.asarray`, but missing values do not turn into data."""
+    if type(values).__module__.startswith(("pyarrow", "narwhals")):
+        return _from_arrow(values)
     if np.ma.is_masked(values):
         return np.ma.filled(values.astype(object), np.nan)
+    return np.asarray(values)
+
+
+def _from_arrow(values: Any) -> NDArray[Any]:
+    """Arrow would convert the nulls of a chunked dictionary into one of its values."""
+    native = nw.to_native(values, pass_through=True)
+    if nw.dependencies.is_pyarrow_table(native) and native.num_columns:
+        return np.column_stack([_from_arrow(column) for column in native.columns])
+    if nw.dependencies.is_pyarrow_chunked_array(native) and hasattr(native.type, "index_type"):
+        values = native.cast(native.type.value_type)
     return np.asarray(values)
 
 
@@ -49,6 +64,15 @@ def as_floats(array: NDArray[Any], what: str) -> NDArray[Any]:
     if kind in "biuf":
         return array.astype(np.float64)
     return _objects_as_floats(array.astype(object, copy=False), what)
+
+
+def precisions_of(held_as: Sequence[np.dtype[Any]], dtype: np.dtype[Any]) -> Floats | None:
+    """The machine epsilon of each of these dtypes, or None if all are that of `dtype`."""
+    # Any other type is rounded to float64.
+    sizes = {held: min(held.itemsize, 8) if held.kind == "f" else 8 for held in set(held_as)}
+    if set(sizes.values()) == {dtype.itemsize}:
+        return None
+    return np.array([_EPSILON_BY_SIZE[sizes[held]] for held in held_as])
 
 
 def _objects_as_floats(objects: NDArray[Any], what: str) -> Floats:

@@ -3,7 +3,8 @@
 from itertools import combinations
 from typing import Any
 
-from narwhals.dependencies import is_pandas_dataframe, is_pandas_series
+import numpy as np
+from narwhals.dependencies import is_pandas_index
 
 
 def require_same_order(**named: Any) -> None:
@@ -11,14 +12,27 @@ def require_same_order(**named: Any) -> None:
     indexes = [
         (name, values.index)
         for name, values in named.items()
-        if is_pandas_series(values) or is_pandas_dataframe(values)
+        if hasattr(values, "index") and is_pandas_index(values.index)
     ]
     for (name, index), (other_name, other) in combinations(indexes, 2):
-        if len(index) != len(other) or index.equals(other):
-            continue
-        if index.isin(other).all() and other.isin(index).all():
+        if is_reordered(index, other):
+            by_label = (
+                f"pass {other_name}.loc[{name}.index]"
+                if index.is_unique
+                else "give them a unique index before either is reordered, as some labels repeat"
+            )
             raise ValueError(
                 f"{name} and {other_name} have the same index labels in different orders. To pair "
-                f"their rows by label, pass {other_name}.loc[{name}.index]. To pair them by "
-                f"position, pass {other_name}.to_numpy()."
+                f"their rows by label, {by_label}. To pair them by position, pass "
+                f"{other_name}.to_numpy()."
             )
+
+
+def is_reordered(index: Any, other: Any) -> bool:
+    """Whether two indexes have the same labels, each as often, but not in the same places."""
+    if len(index) != len(other) or index.nlevels != other.nlevels or index.equals(other):
+        return False
+    # `equals` also compares types, and tells categories apart by their order.
+    codes, _ = index.append(other).factorize(use_na_sentinel=False)
+    own, others = codes.reshape(2, -1)
+    return not np.array_equal(own, others) and np.array_equal(np.sort(own), np.sort(others))

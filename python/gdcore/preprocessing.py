@@ -19,6 +19,8 @@ from gdcore._estimator import Estimator
 from gdcore._features import Features, as_features, column_attributes, compressed, describe
 from gdcore._moments import HIGH, LOW, MEAN, VARIANCE, WEIGHT, Moments, measure, merge
 from gdcore._numbers import Floats, as_weights
+from gdcore._pairing import require_same_order
+from gdcore._sparse_frames import is_sparse_frame
 
 __all__ = ["MinMaxScaler", "StandardScaler"]
 
@@ -44,9 +46,14 @@ class _Scaler(OneToOneFeatureMixin, TransformerMixin, Estimator, ABC):  # type: 
     def _refuse_sparse(self) -> None:
         """Raise if this scaler would shift the zeros of a sparse matrix."""
 
+    def _shifts(self) -> bool:
+        """Whether zeros may become other values."""
+        return True
+
     def _learn(self, X: Any, sample_weight: Any, *, resume: bool) -> Self:
         if sparse.issparse(X):
             self._refuse_sparse()
+        require_same_order(X=X, sample_weight=sample_weight)
         resume = resume and hasattr(self, "_moments")
         threads = thread_count()
         features = self._known_features(X, threads) if resume else as_features(X, threads)
@@ -79,6 +86,9 @@ class _Scaler(OneToOneFeatureMixin, TransformerMixin, Estimator, ABC):  # type: 
         if sparse.issparse(X):
             self._refuse_sparse()
             return _divide_sparse(X, features, divisor, in_place=in_place)
+        if not self._shifts() and is_sparse_frame(X):
+            matrix = sparse.csr_matrix(features.take_rows(np.arange(len(X))))
+            return _divide_sparse(matrix, features, divisor, in_place=True)
         reusable = type(X) is np.ndarray and X.dtype == features.dtype and X.flags.carray
         out = X if in_place and reusable else np.empty(features.shape, features.dtype)
         if not _core.rescale(features.matrix, subtracted, divisor, added, out, threads):
@@ -152,6 +162,9 @@ class StandardScaler(_Scaler):
             self.scale_ if self.with_std else zeros + 1,
             zeros,
         )
+
+    def _shifts(self) -> bool:
+        return self.with_mean
 
     def _refuse_sparse(self) -> None:
         if self.with_mean:

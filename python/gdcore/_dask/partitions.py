@@ -7,7 +7,6 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 import numpy as np
-from scipy import sparse
 
 from gdcore import _core
 from gdcore._config import thread_count
@@ -32,6 +31,7 @@ class _Layout(NamedTuple):
     labels: list[Hashable] | None
     sparse: bool
     entries_per_row: float
+    precisions: Floats | None
 
 
 class _Summary(NamedTuple):
@@ -73,6 +73,7 @@ class Partitions:
         )
         self.shape = (sum(summary.n_rows for summary in summaries), self._layout.n_columns)
         self.labels, self.sparse = self._layout.labels, self._layout.sparse
+        self.precisions = self._layout.precisions
         self.stored = int(self.shape[0] * self._layout.entries_per_row)
         self.weight = sum(summary.weight for summary in summaries)
         as_weights([self.weight], 1)  # as a partition alone may have none
@@ -153,12 +154,12 @@ def _look_at(version: str, _: int, X: Any) -> tuple[_Layout, Any] | None:
         raise RuntimeError(f"A worker has gdcore {__version__}, but the client has {version}.")
     if X.shape[0] == 0:
         return None
-    is_sparse = sparse.issparse(X)
-    first = as_features(X.tocsr()[:3] if is_sparse else X[:3], 1)
-    entries = X.nnz / X.shape[0] if is_sparse else X.shape[1]
-    return _Layout(X.shape[1], first.labels, is_sparse, entries), first.take_rows(
-        np.arange(first.shape[0])
+    features, (n_rows, n_columns) = as_features(X, 1), X.shape
+    entries = (
+        features.take_rows(np.arange(n_rows)).nnz / n_rows if features.is_sparse else n_columns
     )
+    layout = _Layout(n_columns, features.labels, features.is_sparse, entries, features.precisions)
+    return layout, features.take_rows(np.arange(min(n_rows, 3)))
 
 
 def _summarize(classifies: bool, _: int, y: Any, weights: Any = None) -> _Summary | None:
@@ -192,7 +193,7 @@ def _read_block(task: Task, position: int, X: Any, y: Any, weights: Any = None) 
             f"Partition {position} of X has {X.shape[0]} rows, but that of y has {len(y)}. Take "
             "both from one DataFrame, or give them the same partitions."
         )
-    if type(X) is np.ndarray and X.dtype.kind in "biuf":
+    if type(X) is np.ndarray and X.dtype.kind in "biuf" and X.dtype != np.float16:
         X = as_floats(X, "X")  # once, if the blocks are kept: arrays off the wire are unaligned
     return _read_targets(task, position, y, weights)._replace(X=X)
 
@@ -200,9 +201,9 @@ def _read_block(task: Task, position: int, X: Any, y: Any, weights: Any = None) 
 def _arrays(block: _Block, layout: _Layout | None, threads: int) -> Arrays:
     if layout is None:
         return _core.Matrix.from_columns(block.target[:, None]), block.target, block.weights
-    if sparse.issparse(block.X) != layout.sparse:
-        raise ValueError("Some partitions of X are sparse and some are dense. Make them all alike.")
     features = as_features(block.X, threads)
+    if features.is_sparse != layout.sparse:
+        raise ValueError("Some partitions of X are sparse and some are dense. Make them all alike.")
     require_same_columns(features, layout.n_columns, layout.labels, "The first partition")
     return features.matrix, block.target, block.weights
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from scipy import sparse
 
 from gdcore._config import thread_count
 from gdcore._errors import RunawayError
@@ -13,6 +12,7 @@ from gdcore._features import as_features, column_attributes
 from gdcore._feedback import divergence
 from gdcore._labels import ClassCounts, class_weights, encode
 from gdcore._numbers import Floats, as_finite, as_vector, as_weights
+from gdcore._pairing import require_same_order
 from gdcore._settings import OUTCOMES, Settings, settings_of
 from gdcore._streaming import exact
 from gdcore._streaming.all_columns import advance_all_columns
@@ -61,6 +61,7 @@ def advance(model: LinearModel, X: Any, y: Any, sample_weight: Any, classes: Any
     } or column_attributes(features)
     stream: Stream = dict(getattr(model, "_stream", {"prior_weight": 0})) if resumes else {}
     n_rows, n_columns = features.shape
+    require_same_order(X=X, y=y, sample_weight=sample_weight)
     y, weights = as_vector(y, "y", n_rows), as_weights(sample_weight, n_rows, whole=not resumes)
     if hasattr(model, "predict_proba"):
         task = _read_classes(model, y, weights, classes, stream)
@@ -86,7 +87,7 @@ def advance(model: LinearModel, X: Any, y: Any, sample_weight: Any, classes: Any
 
     start = (np.atleast_2d(model.coef_), np.atleast_1d(model.intercept_)) if resumes else None
     textbook = bool(settings.descent and settings.descent.learning_rate)
-    wide = sparse.issparse(X) and n_columns > exact.MOST_COLUMNS and not textbook
+    wide = features.is_sparse and n_columns > exact.MOST_COLUMNS and not textbook
     if textbook and "slots" in stream:
         raise ValueError(
             "This stream began at an automatic rate, and cannot change to a numeric one."
