@@ -1,6 +1,7 @@
 """From a raw table to a numeric matrix."""
 
-from collections.abc import Hashable
+import warnings
+from collections.abc import Hashable, Mapping
 from typing import Any, NamedTuple, Self
 
 import numpy as np
@@ -8,7 +9,6 @@ from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.base import TransformerMixin
 from sklearn.impute import SimpleImputer
-from sklearn.preprocessing import OneHotEncoder
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -16,12 +16,10 @@ from gdcore._estimator import Estimator
 from gdcore._features import column_attributes, require_same_columns
 from gdcore._numbers import Floats
 from gdcore._text import listed, number
-from gdcore.evaluation._columns import Column, Kind, RawTable, read_table
-
-# Beyond a few levels, those with under some rows share a column, and so do all but the commonest.
-_FEW_LEVELS = 20
-_LEAST_ROWS = 5
-_MOST_LEVELS = 500
+from gdcore.evaluation._columns import Kind, RawTable, read_table
+from gdcore.evaluation._dates import Spelling
+from gdcore.evaluation._levels import FEW_LEVELS, new_gaps
+from gdcore.evaluation._levels import Levels as _Levels  # the name in pickles from release 0.2.0
 
 _READINGS = {
     "number": "numeric",
@@ -37,56 +35,6 @@ class Output(NamedTuple):
     name: str
     source: Hashable
     numeric: bool  # as opposed to a mark for a level or for a missing value
-
-
-class _Levels(NamedTuple):
-    """One-hot encoding of a column."""
-
-    codes: dict[str | None, int]
-    encoder: OneHotEncoder
-    shares: Floats  # of the training rows, by code
-
-    @classmethod
-    def fit(cls, levels: list[str | None], positions: NDArray[np.intp]) -> "_Levels":
-        codes = {
-            level: k for k, level in enumerate(sorted(levels, key=lambda v: (v is None, v or "")))
-        }
-        encoder = OneHotEncoder(
-            handle_unknown="infrequent_if_exist",
-            min_frequency=_LEAST_ROWS if len(levels) > _FEW_LEVELS else None,
-            max_categories=_MOST_LEVELS,
-        ).set_output(transform="default")
-        coded = _coded(codes, levels, positions)
-        return cls(codes, encoder.fit(coded), np.bincount(coded[:, 0]) / len(coded))
-
-    def transform(self, column: Column) -> Any:
-        coded = _coded(self.codes, *column.levels())
-        marks = sparse.csr_array(self.encoder.transform(coded))
-        if not self.pooled() and coded.min() < 0:
-            marks += sparse.csr_array(coded < 0) @ sparse.csr_array(self.shares[None])
-        return marks[:, 1:] if len(self.codes) == 2 else marks
-
-    def pooled(self) -> set[int]:
-        rare = self.encoder.infrequent_categories_[0]
-        return set() if rare is None else set(rare.tolist())
-
-    def names(self) -> list[str]:
-        pooled = self.pooled()
-        own = [level or "(missing)" for level, code in self.codes.items() if code not in pooled]
-        return own[len(self.codes) == 2 :] + ["(rare)"] * bool(pooled)
-
-    def note(self) -> str:
-        note = f"one-hot encoded, {len(self.codes)} levels"
-        note += ", one of them for missing values" * (None in self.codes)
-        if pooled := self.pooled():
-            return f"{note}; the {len(pooled):,} rarest share a column with any unseen level"
-        return f"{note}; an unseen level counts as their average"
-
-
-def _coded(
-    codes: dict[str | None, int], levels: list[str | None], positions: NDArray[np.intp]
-) -> NDArray[Any]:
-    return np.array([codes.get(level, -1) for level in levels])[positions, None]
 
 
 class TableEncoder(TransformerMixin, Estimator):  # type: ignore[misc]
@@ -111,17 +59,42 @@ class TableEncoder(TransformerMixin, Estimator):  # type: ignore[misc]
     _kinds: dict[int, Kind]
     _imputer: Any
     _levels: dict[int, _Levels]
+    _spellings: Mapping[int, Spelling] = {}  # none in pickles from release 0.2.0
+    _whole_spellings: Mapping[int, Spelling] | None = None  # set by `_for_splits_of`
 
     def __init__(self, *, allow_sparse: bool = True) -> None:
         self._keep_parameters(locals())
+
+    def _for_splits_of(self, X: Any) -> Self:
+        """Serve the parts and folds of X, as will any clone, until `_for_new_rows`.
+
+        Dates are then read as in all of X, since a part may be ambiguous where the whole is not.
+        And there is no warning of values that a split happens to keep from training.
+        """
+        self._whole_spellings = _find_spellings(read_table(X))
+        return self
+
+    def _for_new_rows(self) -> Self:
+        """Keep the fit, and be an ordinary encoder again."""
+        self._whole_spellings = None
+        return self
+
+    def __sklearn_clone__(self) -> Self:
+        clone: Self = super().__sklearn_clone__()
+        if self._whole_spellings is not None:
+            clone._whole_spellings = self._whole_spellings
+        return clone
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Learn each column's kind, mean and levels from these rows."""
         table = read_table(X)
         kinds: dict[int, Kind] = {}
         encodings, notes = {}, {}
+        spellings = self._whole_spellings
+        if spellings is None:
+            spellings = _find_spellings(table)
         for j, column in enumerate(table.columns):
-            kind = column.kind()
+            kind = column.kind_under(spellings.get(j))
             if kind == "empty":
                 notes[j] = "left out: every training value is missing"
                 continue
@@ -132,7 +105,7 @@ class TableEncoder(TransformerMixin, Estimator):  # type: ignore[misc]
             present = len(positions) - (
                 np.sum(positions == levels.index(None)) if None in levels else 0
             )
-            if len(levels) > max(_FEW_LEVELS, present / 2):
+            if len(levels) > max(FEW_LEVELS, present / 2):
                 notes[j] = (
                     f"left out as an identifier or free text: {len(levels):,} different values in "
                     f"{len(positions):,} rows"
@@ -147,7 +120,7 @@ class TableEncoder(TransformerMixin, Estimator):  # type: ignore[misc]
                 "with sklearn.feature_extraction.text.TfidfVectorizer."
             )
 
-        numbers = _numbers(table, kinds)
+        numbers = _numbers(table, kinds, spellings)
         gaps = np.isnan(numbers).sum(axis=0)
         imputer = SimpleImputer(add_indicator=bool(gaps.any()), copy=False).set_output(
             transform="default"
@@ -158,7 +131,8 @@ class TableEncoder(TransformerMixin, Estimator):  # type: ignore[misc]
                 f"; {count:,} missing, filled with the mean ({number(mean)}) and marked in a "
                 "column of their own"
             )
-            notes[j] = _READINGS[kind] + filled * bool(count)
+            spelled = spellings[j].note() if j in spellings else ""
+            notes[j] = _READINGS[kind] + spelled + filled * bool(count)
 
         sources = [column.name for column in table.columns]
         names = [str(name) if table.labels else f"x{name}" for name in sources]
@@ -174,6 +148,7 @@ class TableEncoder(TransformerMixin, Estimator):  # type: ignore[misc]
             for level in levels.names()
         ]
         fitted = {"_kinds": kinds, "_imputer": imputer, "_levels": encodings, "outputs_": outputs}
+        fitted["_spellings"] = spellings
         fitted["notes_"] = {sources[j]: notes[j] for j in sorted(notes)}
         self._replace_fit(fitted | column_attributes(table))
         return self
@@ -183,10 +158,28 @@ class TableEncoder(TransformerMixin, Estimator):  # type: ignore[misc]
         check_is_fitted(self, "outputs_")
         table = read_table(X)
         require_same_columns(table, self.n_features_in_, self._labels, type(self).__name__)
-        numbers = _numbers(table, self._kinds)
-        if self._imputer.add_indicator or np.isnan(numbers).any():
+        numbers = _numbers(table, self._kinds, self._spellings)
+        missing = np.isnan(numbers)
+        surprises = []
+        if missing.any():
+            marked = self._imputer.indicator_.features_ if self._imputer.add_indicator else []
+            gaps, sources = missing.sum(axis=0), list(self._kinds)
+            surprises = [
+                (sources[k], new_gaps(gaps[k], len(numbers), "the training mean"))
+                for k in np.flatnonzero(gaps)
+                if k not in marked
+            ]
+        if self._imputer.add_indicator or surprises:
             numbers = self._imputer.transform(numbers)
-        levels = [encoding.transform(table.columns[j]) for j, encoding in self._levels.items()]
+        levels = []
+        for j, encoding in self._levels.items():
+            marks, unexpected = encoding.transform(*table.columns[j].levels())
+            levels.append(marks)
+            surprises += [(j, what) for what in unexpected]
+        if self._whole_spellings is None:
+            for j, what in surprises:
+                # Past the wrapper that `set_output` puts around this method.
+                warnings.warn(f"Column {table.columns[j].name!r} of X {what}", stacklevel=3)
         if not levels:
             return numbers
         if self.allow_sparse and len(self.outputs_) > max(
@@ -206,10 +199,15 @@ class TableEncoder(TransformerMixin, Estimator):  # type: ignore[misc]
         return tags
 
 
-def _numbers(table: RawTable, kinds: dict[int, Kind]) -> Floats:
+def _find_spellings(table: RawTable) -> dict[int, Spelling]:
+    return {j: found for j, column in enumerate(table.columns) if (found := column.spelling())}
+
+
+def _numbers(table: RawTable, kinds: dict[int, Kind], spellings: Mapping[int, Spelling]) -> Floats:
     numbers = np.empty((table.shape[0], len(kinds)), order="F")
     for k, (j, kind) in enumerate(kinds.items()):
-        numbers[:, k] = table.columns[j].numbers(kind)
+        table.columns[j].require_kind(kind)
+        numbers[:, k] = table.columns[j].numbers(kind, spellings.get(j, Spelling()))
         if np.isinf(numbers[:, k]).any():
             raise ValueError(
                 f"Column {table.columns[j].name!r} of X contains infinity. Drop those rows, or "
