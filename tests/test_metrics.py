@@ -137,8 +137,8 @@ def test_rankings(drawn, classes, digits, drop):
     rng, n, weights = drawn
     y = labels_of(rng, n, classes)
     scores = (rng.normal(size=n) + (y == 1)).round(digits)
-    for name in ["roc_auc_score", "average_precision_score"]:
-        assert_same(name, y, scores, sample_weight=weights)
+    assert_same("roc_auc_score", y, scores, sample_weight=weights)
+    assert_same("average_precision_score", y, scores, sample_weight=weights, pos_label=1)
     assert_same("roc_auc_score", y, scores, sample_weight=weights, max_fpr=0.3)
     for name in ["roc_curve", "precision_recall_curve"]:
         assert_same(name, y, scores, sample_weight=weights, pos_label=1, drop_intermediate=drop)

@@ -9,6 +9,7 @@ from sklearn.model_selection import train_test_split
 
 from gdcore._checks import check_integer
 from gdcore._numbers import as_finite, as_vector
+from gdcore._pairing import require_same_order
 from gdcore._settings import seed_of
 from gdcore._text import aligned, number
 from gdcore.model_selection._routes import fit_on
@@ -66,6 +67,8 @@ def bias_variance(
         raise TypeError("bias_variance splits squared error, so it needs a regressor.")
     if (X_test is None) != (y_test is None):
         raise ValueError("X_test and y_test must be given together.")
+    require_same_order(X=X, y=y)
+    require_same_order(X_test=X_test, y_test=y_test)
     rounds, seed = check_integer("n_rounds", n_rounds, least=2), seed_of(random_state)
     if X_test is None:
         X, X_test, y, y_test = train_test_split(X, y, random_state=seed)

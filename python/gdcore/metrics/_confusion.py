@@ -11,7 +11,14 @@ from gdcore._checks import check_choice, reject
 from gdcore._config import thread_count
 from gdcore._labels import Labels
 from gdcore._numbers import Floats
-from gdcore.metrics._inputs import as_labels, positive_label, row_weights, warn_undefined
+from gdcore.metrics._inputs import (
+    as_labels,
+    listed_classes,
+    paired,
+    positive_label,
+    row_weights,
+    warn_undefined,
+)
 
 
 class Tally(NamedTuple):
@@ -78,7 +85,7 @@ def confusion_matrix(
     check_choice("normalize", normalize, (None, "true", "pred", "all"))
     actual, predicted, classes, weights = _read(y_true, y_pred, sample_weight)
     if labels is not None:
-        classes = np.asarray(labels).tolist()
+        classes = listed_classes(labels)
         if not set(classes) & set(actual.classes.tolist()):
             raise ValueError(f"At least one of labels={classes} must be in y_true.")
     side = len(classes) + 1  # the last row and column take all other labels
@@ -116,7 +123,7 @@ def _per_class_metric(name: str, metric: str, meaning: str) -> Any:
         y_pred: Any,
         *,
         labels: Any = None,
-        pos_label: Any = 1,
+        pos_label: Any = None,
         average: str | None = "binary",
         sample_weight: Any = None,
         zero_division: Any = "warn",
@@ -130,9 +137,9 @@ def _per_class_metric(name: str, metric: str, meaning: str) -> Any:
                     "average='binary'. Choose 'micro', 'macro', 'weighted' or None; as a scoring "
                     f"name, '{name.removesuffix('_score')}_macro' or the like."
                 )
-            labels = [positive_label(counts.classes, pos_label)]
-        if labels is not None:
-            counts = counts.of(np.asarray(labels).tolist())
+            counts = counts.of([positive_label(counts.classes, pos_label)])
+        elif labels is not None:
+            counts = counts.of(listed_classes(labels))
         return counts.average(metric, average, zero_division)
 
     score.__name__ = score.__qualname__ = name
@@ -143,9 +150,9 @@ def _per_class_metric(name: str, metric: str, meaning: str) -> Any:
     y_true, y_pred : labels of any one type
     labels : list, optional
         The classes to score and their order, unless `average` is "binary".
-    pos_label : label
-        The class to score for `average="binary"`. If there is no label 1, the default is the later
-        class in sorted order, as in `predict_proba(X)[:, 1]`.
+    pos_label : label, optional
+        The class to score for `average="binary"`. The default is the label 1, or if there is none
+        the later class in sorted order, as in `predict_proba(X)[:, 1]`.
     average : {{"binary", "micro", "macro", "weighted", None}}
         Score one class, pool the counts, take the classes' mean, weight it by their rows, or
         return a score for each class.
@@ -173,6 +180,9 @@ f1_score = _per_class_metric("f1_score", "f1-score", "The harmonic mean of preci
 def _read(
     y_true: Any, y_pred: Any, sample_weight: Any
 ) -> tuple[Labels, Labels, list[Any], Floats | None]:
+    y_true, y_pred, sample_weight = paired(
+        y_true=y_true, y_pred=y_pred, sample_weight=sample_weight
+    )
     actual = as_labels(y_true, "y_true")
     predicted = as_labels(y_pred, "y_pred", len(actual.positions))
     own, given = actual.classes.tolist(), predicted.classes.tolist()

@@ -1,14 +1,30 @@
 """The arguments that metrics have in common."""
 
+import reprlib
 import warnings
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.exceptions import UndefinedMetricWarning
 
+from gdcore._checks import reject
+from gdcore._dask.blockwise import in_memory
 from gdcore._labels import Labels, encode
 from gdcore._numbers import Floats, as_array, as_vector, as_weights
+from gdcore._pairing import require_same_order
+
+_PLAIN = frozenset({np.ndarray, Labels, type(None)})
+
+
+def paired(**named: Any) -> tuple[Any, ...]:
+    """The arguments that have a value for each row, in memory and with their rows in one order."""
+    values = tuple(named.values())
+    if _PLAIN.issuperset(map(type, values)):  # a search scores hundreds of short vectors
+        return values
+    require_same_order(**named)
+    return in_memory(*values)
 
 
 def as_column(values: Any, name: str, n_rows: int | None = None) -> NDArray[Any]:
@@ -27,6 +43,14 @@ def as_labels(values: Any, name: str, n_rows: int | None = None) -> Labels:
     return values if type(values) is Labels else encode(as_column(values, name, n_rows), name)
 
 
+def listed_classes(labels: Any) -> list[Any]:
+    """The `labels` argument, in the order given."""
+    classes = np.asarray(labels).tolist()
+    if not isinstance(classes, list) or len(set(classes)) < len(classes):
+        reject("labels", labels, "a list of the classes in order, with each of them once")
+    return list(classes)
+
+
 def row_weights(sample_weight: Any, n_rows: int) -> Floats | None:
     """A weight for each row of y_true, or None."""
     return as_weights(sample_weight, n_rows, "y_true")
@@ -40,9 +64,9 @@ def total(weights: Floats | None, n_rows: int) -> float:
 def positive_label(classes: list[Any], pos_label: Any) -> Any:
     """The positive one of at most two classes.
 
-    The default, None or 1, is the label 1 where that can be meant, and else the later class.
+    The default, None, is the label 1 where that can be meant, and else the later class.
     """
-    if pos_label is None or pos_label == 1:
+    if pos_label is None:
         if 1 in classes or classes in ([0], [-1]):
             return 1
         if len(classes) == 2:
@@ -55,14 +79,46 @@ def positive_label(classes: list[Any], pos_label: Any) -> Any:
     return pos_label
 
 
+def scored_label(classes: list[Any], pos_label: Any) -> Any:
+    """The class that a single column of scores speaks for."""
+    if len(classes) > 2 and pos_label not in classes:
+        raise ValueError(f"y_true is multiclass, so pos_label must be one of {classes}.")
+    positive = positive_label(classes, pos_label)
+    if pos_label is None and len(classes) == 2 and positive != classes[1]:
+        raise ValueError(
+            f"With the labels {classes}, either could be positive. Pass pos_label={classes[1]!r} "
+            f"if the scores are predict_proba(X)[:, 1] or decision_function(X), or "
+            f"pos_label={classes[0]!r} if they are for that class."
+        )
+    return positive
+
+
+def require_listed(actual: Labels, classes: list[Any], name: str) -> None:
+    """Raise if some row's class is not among those that the scores are for."""
+    if unknown := [label for label in actual.classes.tolist() if label not in classes]:
+        raise ValueError(f"y_true has the labels {unknown}, but {name} is for {classes}.")
+
+
+def require_some_known(actual: Labels, model: Any, predictions: Callable[[], Any]) -> None:
+    """Raise if a classifier could not get any row right, as when labels are spelled otherwise."""
+    own, classes = actual.classes.tolist(), np.asarray(model.classes_).tolist()
+    if set(own).isdisjoint(classes):
+        # A subclass may answer in labels of its own.
+        given = as_labels(predictions(), "y_pred").classes.tolist()
+        if set(own).isdisjoint(given):
+            raise ValueError(
+                f"No label of y is a class of the model: y has {reprlib.repr(own)}, and the "
+                f"classes are {reprlib.repr(classes)}. Spell or encode y as it was for fit."
+            )
+
+
 def column_positions(
     actual: Labels, scores: NDArray[Any], labels: Any, name: str
 ) -> NDArray[np.integer]:
-    """Each row's own column in scores that have one per sorted class, or only one for two."""
+    """Each row's own column in scores that have one per class, or only the second of two."""
     own = actual.classes.tolist()
-    classes = own if labels is None else sorted(np.asarray(labels).tolist())
-    if unknown := [label for label in own if label not in classes]:
-        raise ValueError(f"y_true has the labels {unknown}, but {name} is for {classes}.")
+    classes = own if labels is None else listed_classes(labels)
+    require_listed(actual, classes, name)
     if len(classes) < 2:
         raise ValueError(f"y_true contains only one label, {own[0]!r}. Pass all of them as labels.")
     n_rows = len(actual.positions)

@@ -9,7 +9,7 @@ import numpy as np
 from gdcore import _core
 from gdcore._config import thread_count
 from gdcore._numbers import as_array, as_finite, as_floats
-from gdcore.metrics._inputs import as_labels, column_positions, row_weights, total
+from gdcore.metrics._inputs import as_labels, column_positions, paired, row_weights, total
 
 
 def log_loss(
@@ -23,11 +23,14 @@ def log_loss(
 ) -> float:
     """The mean of -log(the probability given to a row's class), or without `normalize` the sum.
 
-    `y_proba` has a column for each class in sorted order, or only that of the later of two.
-    `y_pred` is its name in older scikit-learn. `labels` lists the classes if y_true lacks some.
+    `y_proba` has a column for each class, or only that of the second of two. `y_pred` is its name
+    in older scikit-learn. `labels` lists the columns' classes, by default those of y_true, sorted.
     Probabilities are kept one rounding unit away from 0 and 1.
     """
-    given = as_array(y_pred if y_proba is None else y_proba)
+    y_true, y_proba, sample_weight = paired(
+        y_true=y_true, y_proba=y_pred if y_proba is None else y_proba, sample_weight=sample_weight
+    )
+    given = as_array(y_proba)
     positions = column_positions(as_labels(y_true, "y_true"), given, labels, "y_proba")
     weights = row_weights(sample_weight, len(positions))
     unit = float(np.finfo(given.dtype if given.dtype.kind == "f" else np.float64).eps)

@@ -17,8 +17,11 @@ from gdcore.metrics._inputs import (
     as_column,
     as_labels,
     column_positions,
-    positive_label,
+    listed_classes,
+    paired,
+    require_listed,
     row_weights,
+    scored_label,
     warn_undefined,
 )
 
@@ -58,11 +61,12 @@ class Ranked(NamedTuple):
 
 def read_ranked(y_true: Any, y_score: Any, pos_label: Any, sample_weight: Any) -> Ranked:
     """Check the arguments of a metric for one class against the rest."""
+    y_true, y_score, sample_weight = paired(
+        y_true=y_true, y_score=y_score, sample_weight=sample_weight
+    )
     labels = as_labels(y_true, "y_true")
     classes, n_rows = labels.classes.tolist(), len(labels.positions)
-    if len(classes) > 2 and pos_label not in classes:
-        raise ValueError(f"y_true is multiclass, so pos_label must be one of {classes}.")
-    positive = labels.among([positive_label(classes, pos_label)]) == 0
+    positive = labels.among([scored_label(classes, pos_label)]) == 0
     scores = as_array(y_score)
     if scores.shape[1:] == (2,):
         raise ValueError(
@@ -83,6 +87,8 @@ def roc_curve(
 ) -> tuple[Floats, Floats, Floats]:
     """The false and true positive rates at each threshold, and the thresholds, from infinity down.
 
+    `y_score` is for the class `pos_label`, by default the later in sorted order. There is no
+    default if the earlier is 1, since metrics of labels take that as positive.
     `drop_intermediate` leaves out points that are midway between their neighbours.
     """
     thresholds, false, true = read_ranked(y_true, y_score, pos_label, sample_weight).curve()
@@ -112,6 +118,7 @@ def precision_recall_curve(
 ) -> tuple[Floats, Floats, Floats]:
     """Precision and recall at each threshold, followed by 1 and 0, and the ascending thresholds.
 
+    `y_score` is for `pos_label`, as in `roc_curve`.
     `drop_intermediate` leaves out points with the same recall as both neighbours.
     """
     thresholds, false, true = read_ranked(y_true, y_score, pos_label, sample_weight).curve()
@@ -134,7 +141,7 @@ def roc_auc_score(
     multi_class: str = "raise",
     labels: Any = None,
 ) -> Any:
-    """The area under the ROC curve. Of two classes, the later in sorted order is positive.
+    """The area under the ROC curve. Of two classes, `y_score` is for the second.
 
     Parameters
     ----------
@@ -148,11 +155,16 @@ def roc_auc_score(
     multi_class : {"raise", "ovr", "ovo"}
         Score each class against the rest, or against each other class.
     labels : list, optional
-        The classes of the columns of `y_score`.
+        The classes in the order of the columns of `y_score`. The default is sorted order.
     """
+    y_true, y_score, sample_weight = paired(
+        y_true=y_true, y_score=y_score, sample_weight=sample_weight
+    )
     actual, scores = as_labels(y_true, "y_true"), as_array(y_score)
-    if len(actual.classes) <= 2 and math.prod(scores.shape[1:]) <= 2:
-        ranked = read_ranked(actual, scores, actual.classes[-1], sample_weight)
+    classes = actual.classes.tolist() if labels is None else listed_classes(labels)
+    if len(classes) <= 2 and math.prod(scores.shape[1:]) <= 2:
+        require_listed(actual, classes, "y_score")
+        ranked = read_ranked(actual, scores, classes[-1], sample_weight)
         area = ranked.roc_area()
         return area if max_fpr in (None, 1) or math.isnan(area) else _partial_area(ranked, max_fpr)
     if multi_class not in ("ovr", "ovo") or max_fpr not in (None, 1):
@@ -171,13 +183,16 @@ def average_precision_score(
     y_score: Any,
     *,
     average: str | None = "macro",
-    pos_label: Any = 1,
+    pos_label: Any = None,
     sample_weight: Any = None,
 ) -> Any:
     """The area under the precision-recall steps. More than two classes each face the rest.
 
-    If there is no label 1, the default `pos_label` is the later class in sorted order.
+    Of two, `y_score` is for `pos_label`, as in `roc_curve`.
     """
+    y_true, y_score, sample_weight = paired(
+        y_true=y_true, y_score=y_score, sample_weight=sample_weight
+    )
     actual, scores = as_labels(y_true, "y_true"), as_array(y_score)
     if len(actual.classes) <= 2:
         return read_ranked(actual, scores, pos_label, sample_weight).average_precision()

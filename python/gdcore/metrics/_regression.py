@@ -10,8 +10,9 @@ import numpy as np
 from gdcore import _core
 from gdcore._checks import check_choice, check_non_negative, reject
 from gdcore._config import thread_count
+from gdcore._labels import Labels
 from gdcore._numbers import Floats, as_array, as_finite, as_floats
-from gdcore.metrics._inputs import as_column, row_weights, total, warn_undefined
+from gdcore.metrics._inputs import as_column, paired, row_weights, total, warn_undefined
 
 # In the order of the core's enumeration.
 _ABSOLUTE, _SQUARED, _RELATIVE = range(3)
@@ -76,6 +77,9 @@ def r2_score(
     `force_finite` NaN and -inf.
     """
     if isinstance(multioutput, str) and multioutput == "variance_weighted":
+        y_true, y_pred, sample_weight = paired(
+            y_true=y_true, y_pred=y_pred, sample_weight=sample_weight
+        )
         columns = _columns(y_true, "y_true")
         weights = row_weights(sample_weight, len(columns[0]))
         spreads = [_core.sum_deviations(column, weights, thread_count()) for column in columns]
@@ -86,6 +90,9 @@ def r2_score(
 def _apply(
     formula: _Formula, y_true: Any, y_pred: Any, sample_weight: Any, multioutput: Any
 ) -> Any:
+    y_true, y_pred, sample_weight = paired(
+        y_true=y_true, y_pred=y_pred, sample_weight=sample_weight
+    )
     targets = _columns(y_true, "y_true")
     predictions = _columns(y_pred, "y_pred", len(targets[0]))
     if len(targets) != len(predictions):
@@ -103,6 +110,8 @@ def _columns(values: Any, name: str, n_rows: int | None = None) -> list[Floats]:
     plain = type(values) is np.ndarray and values.dtype == float and values.flags.carray
     if plain and values.size and values.shape == (n_rows or values.size,):
         return [values]  # a search scores hundreds of short vectors
+    if type(values) is Labels:  # a classifier of grades, scored by how far off it is
+        values = values.classes.take(values.positions)
     array = as_floats(as_array(values), name)
     columns = array.T if array.ndim == 2 and array.size else [array]
     return [np.ascontiguousarray(as_column(c, name, n_rows), np.float64) for c in columns]

@@ -2,9 +2,8 @@
 
 from typing import Any
 
-import numpy as np
-
 from gdcore.metrics._confusion import tally
+from gdcore.metrics._inputs import listed_classes
 
 _METRICS = ("precision", "recall", "f1-score")
 
@@ -22,7 +21,7 @@ def classification_report(
 ) -> Any:
     """Precision, recall, F1 and support for each class, and their averages, as text or a dict."""
     everything = tally(y_true, y_pred, sample_weight)
-    counts = everything if labels is None else everything.of(np.asarray(labels).tolist())
+    counts = everything if labels is None else everything.of(listed_classes(labels))
     names = [str(name) for name in (counts.classes if target_names is None else target_names)]
     if len(names) != len(counts.classes):
         raise ValueError(f"There are {len(counts.classes)} classes, but {len(names)} target_names.")

@@ -1,6 +1,7 @@
 """Metrics by name, as scorers of fitted models: greater is always better."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any, NamedTuple
 
@@ -9,8 +10,10 @@ from sklearn import metrics as scikit_learn
 from sklearn.pipeline import Pipeline
 
 from gdcore._estimator import Estimator, wrapped_model
+from gdcore._features import is_lazy
+from gdcore._pairing import require_same_order
 from gdcore.metrics import _confusion, _ranking, _regression
-from gdcore.metrics._inputs import positive_label
+from gdcore.metrics._inputs import as_labels, positive_label, require_some_known
 from gdcore.metrics._log_loss import log_loss
 
 
@@ -24,7 +27,9 @@ class Responses:
     @cached_property
     def predictions(self) -> Any:
         """Quantities or labels."""
-        return getattr(self.model, "_predict_labels", self.model.predict)(self.X)
+        # Asked of the type, since a wrapper with its own `predict` may forward other attributes.
+        encodes = hasattr(type(self.model), "_predict_labels")
+        return self.model._predict_labels(self.X) if encodes else self.model.predict(self.X)
 
     @cached_property
     def probabilities(self) -> Any:
@@ -41,7 +46,7 @@ class Responses:
     def positive(self, pos_label: Any) -> Any:
         """The positive label, which the rows at hand may lack."""
         classes = np.asarray(getattr(self.model, "classes_", [])).tolist()
-        return positive_label(classes, pos_label) if len(classes) == 2 else 1
+        return positive_label(classes, pos_label) if len(classes) == 2 else None
 
 
 class Scorer(NamedTuple):
@@ -52,10 +57,16 @@ class Scorer(NamedTuple):
 
     def __call__(self, estimator: Any, X: Any, y_true: Any, sample_weight: Any = None) -> float:
         """Score a fitted model on these rows."""
+        require_same_order(X=X, y_true=y_true, sample_weight=sample_weight)
         if np.shape(y_true)[1:] > (1,):  # several labels or quantities for each row
             scorer = scikit_learn.get_scorer(self.name)
             return float(scorer(estimator, X, y_true, sample_weight=sample_weight))
-        return self.score(Responses(estimator, X), y_true, sample_weight)
+        responses = Responses(estimator, X)
+        if hasattr(estimator, "classes_"):
+            labels = as_labels(y_true, "y_true")
+            require_some_known(labels, estimator, lambda: responses.predictions)
+            y_true = y_true if is_lazy(X) else labels  # lazy rows are computed together
+        return self.score(responses, y_true, sample_weight)
 
     def score(self, responses: Responses, y_true: Any, sample_weight: Any) -> float:
         """Score answers that other scorers may share."""
@@ -63,6 +74,19 @@ class Scorer(NamedTuple):
         if self.name in _OF_ONE_CLASS:
             options["pos_label"] = responses.positive(self.pos_label)
         return float(_FORMULAS[self.name](responses, y_true, **options))
+
+    def __getattr__(self, attribute: str) -> Any:
+        """Stand in for `make_scorer`'s result, which `TunedThresholdClassifierCV` takes apart."""
+        formula = _FORMULAS[self.name]
+        if attribute.startswith("__") or formula is _pinball:
+            raise AttributeError(f"The scorer {self.name!r} has no attribute {attribute!r}.")
+        if not isinstance(formula, _OfPredictions):
+            return getattr(scikit_learn.get_scorer(self.name), attribute)
+        options = {"pos_label": self.pos_label} if self.name in _OF_ONE_CLASS else {}
+        scorer = scikit_learn.make_scorer(
+            formula.metric, greater_is_better=formula.sign > 0, **options
+        )
+        return getattr(scorer, attribute)
 
 
 def get_scorer(scoring: Any) -> Any:
@@ -87,8 +111,13 @@ def get_scorer_names() -> list[str]:
 _Formula = Callable[..., Any]
 
 
-def _of_predictions(metric: _Formula, sign: int = 1, **fixed: Any) -> _Formula:
-    return lambda said, y, **weights: sign * metric(y, said.predictions, **fixed, **weights)
+@dataclass(frozen=True)
+class _OfPredictions:
+    metric: _Formula
+    sign: int = 1
+
+    def __call__(self, said: Responses, y: Any, **options: Any) -> Any:
+        return self.sign * self.metric(y, said.predictions, **options)
 
 
 def _average_precision(said: Responses, y: Any, **options: Any) -> Any:
@@ -133,18 +162,20 @@ _ERRORS = (
     _regression.mean_absolute_percentage_error,
 )
 _FORMULAS: dict[str, _Formula] = {
-    "r2": _of_predictions(_regression.r2_score),
-    **{f"neg_{error.__name__}": _of_predictions(error, -1) for error in _ERRORS},
+    "r2": _OfPredictions(_regression.r2_score),
+    **{f"neg_{error.__name__}": _OfPredictions(error, -1) for error in _ERRORS},
     "neg_mean_pinball_loss": _pinball,
-    "accuracy": _of_predictions(_confusion.accuracy_score),
-    "balanced_accuracy": _of_predictions(_confusion.balanced_accuracy_score),
-    **{name: _of_predictions(metric) for name, metric in _PER_CLASS.items()},
+    "accuracy": _OfPredictions(_confusion.accuracy_score),
+    "balanced_accuracy": _OfPredictions(_confusion.balanced_accuracy_score),
+    **{name: _OfPredictions(metric) for name, metric in _PER_CLASS.items()},
     **{
-        f"{name}_{average}": _of_predictions(metric, average=average)
+        f"{name}_{average}": _OfPredictions(partial(metric, average=average))
         for name, metric in _PER_CLASS.items()
         for average in ("micro", "macro", "weighted")
     },
-    "roc_auc": lambda said, y, **weights: _ranking.roc_auc_score(y, said.scores, **weights),
+    "roc_auc": lambda said, y, **weights: _ranking.roc_auc_score(
+        y, said.scores, labels=getattr(said.model, "classes_", None), **weights
+    ),
     **{
         f"roc_auc_{way}{suffix}": partial(_multiclass_auc, multi_class=way, average=average)
         for way in ("ovr", "ovo")

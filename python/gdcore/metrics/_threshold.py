@@ -6,7 +6,7 @@ import numpy as np
 
 from gdcore._checks import check_non_negative, reject
 from gdcore._numbers import as_array
-from gdcore.metrics._inputs import as_labels, positive_label
+from gdcore.metrics._inputs import as_labels, paired, positive_label
 from gdcore.metrics._ranking import read_ranked
 
 
@@ -46,6 +46,9 @@ def best_threshold(
     by_cost = cost_fp is not None or cost_fn is not None
     if by_cost and min_recall is not None:
         raise ValueError("Give either min_recall or the costs of the errors, not both.")
+    y_true, y_proba, sample_weight = paired(
+        y_true=y_true, y_proba=y_proba, sample_weight=sample_weight
+    )
     labels, scores = as_labels(y_true, "y_true"), as_array(y_proba)
     classes = labels.classes.tolist()
     if len(classes) != 2:

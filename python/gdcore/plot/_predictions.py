@@ -13,7 +13,7 @@ from sklearn.metrics import (
 from gdcore import metrics
 from gdcore._numbers import as_finite
 from gdcore.metrics._confusion import tally
-from gdcore.metrics._inputs import as_column
+from gdcore.metrics._inputs import as_column, listed_classes, paired
 from gdcore.metrics._ranking import read_ranked
 from gdcore.plot._canvas import axes_or_new, literal
 
@@ -23,6 +23,7 @@ _GUIDE = {"color": "0.5", "linestyle": "--", "linewidth": 1}
 
 def residuals(y_true: Any, y_pred: Any, *, ax: Any = None) -> Any:
     """Residuals against predictions. Of many rows it shows the most extreme, and a sample."""
+    y_true, y_pred = paired(y_true=y_true, y_pred=y_pred)
     actual = as_finite(as_column(y_true, "y_true"), "y_true")
     predicted = as_finite(as_column(y_pred, "y_pred", len(actual)), "y_pred")
     by_size = np.argsort(abs(actual - predicted))
@@ -106,21 +107,23 @@ def confusion_matrix(
     y_true: Any,
     y_pred: Any,
     *,
+    labels: Any = None,
     sample_weight: Any = None,
     normalize: str | None = None,
     ax: Any = None,
 ) -> Any:
     """The rows of each true class by the class that they are given."""
     matrix = metrics.confusion_matrix(
-        y_true, y_pred, sample_weight=sample_weight, normalize=normalize
+        y_true, y_pred, labels=labels, sample_weight=sample_weight, normalize=normalize
     )
-    labels = [literal(label) for label in tally(y_true, y_pred, None).classes]
-    display = ConfusionMatrixDisplay(matrix, display_labels=labels)
+    classes = tally(y_true, y_pred, None).classes if labels is None else listed_classes(labels)
+    names = [literal(label) for label in classes]
+    display = ConfusionMatrixDisplay(matrix, display_labels=names)
     return display.plot(
         ax=axes_or_new(ax),
         cmap="Blues",
-        colorbar=len(labels) > 12,
-        include_values=len(labels) <= 12,
+        colorbar=len(names) > 12,
+        include_values=len(names) <= 12,
         values_format=",.0f" if matrix.max() >= 100 or matrix.dtype.kind == "i" else ".2f",
-        xticks_rotation="vertical" if sum(map(len, labels)) > 30 else "horizontal",
+        xticks_rotation="vertical" if sum(map(len, names)) > 30 else "horizontal",
     ).ax_
