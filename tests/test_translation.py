@@ -71,3 +71,11 @@ def test_sgd_estimators():
 def test_scikit_learns_names_get_their_translation(name, advice):
     with pytest.raises(ValueError, match=f"no parameter '{name}'.*{advice}"):
         GridSearchCV(LogisticRegression(), {name: [1]}).fit(*make_classes())
+
+
+@each("loss", ["mse", "mae", "huber"])
+def test_a_quantile_level_needs_its_loss(loss):
+    model = LinearRegression(loss, quantile=0.2)
+    for learn in (model.fit, model.partial_fit):
+        with pytest.raises(ValueError, match="Set loss='quantile'"):
+            learn(*make_table())

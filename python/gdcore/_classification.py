@@ -11,16 +11,23 @@ from sklearn.base import ClassifierMixin
 from gdcore import _core
 from gdcore._checks import check_non_negative, unless_auto
 from gdcore._dask.blockwise import in_memory
-from gdcore._features import is_lazy
+from gdcore._errors import UnusableColumnError
+from gdcore._estimator import PenaltyMixin
+from gdcore._features import explain, is_lazy
 from gdcore._labels import Labels, class_weights, encode, require_classes
 from gdcore._linear_model import LinearModel, Output
 from gdcore._numbers import Floats
-from gdcore._settings import DEFAULT_BATCH_SIZE, Objective, Settings
-from gdcore._training import Arrays, Task, Training
+from gdcore._pairing import require_same_order
+from gdcore._settings import DEFAULT_BATCH_SIZE, OUTCOMES, Objective, Settings
+from gdcore._training import Arrays, Result, Task, Training
 from gdcore.metrics import accuracy_score
+from gdcore.metrics._inputs import as_labels, require_some_known
+
+# Log-odds at which a probability rounds to 1.
+_CERTAIN = 40.0
 
 
-class LogisticRegression(ClassifierMixin, LinearModel):  # type: ignore[misc]
+class LogisticRegression(ClassifierMixin, PenaltyMixin, LinearModel):  # type: ignore[misc]
     """Logistic regression for two classes, and softmax regression for more.
 
     With s the product of a row's sample weight and class weight, it minimizes
@@ -44,7 +51,8 @@ shuffle, early_stopping, n_iter_no_change, history, warm_start, random_state, n_
     Attributes
     ----------
     classes_ : array of shape (n_classes,)
-        The labels that have any weight, sorted.
+        The labels that have any weight, sorted. If `sample_weight` leaves only one, as a bootstrap
+        sample may, all labels stay and the model predicts that one.
     coef_ : array of shape (1, n_features) for two classes, else (n_classes, n_features)
     intercept_ : array of shape (1,) or (n_classes,)
     l2_ : float
@@ -108,14 +116,19 @@ shuffle, early_stopping, n_iter_no_change, history, warm_start, random_state, n_
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the accuracy on these rows."""
+        require_same_order(X=X, y=y, sample_weight=sample_weight)
         y, predicted, weights = in_memory(
             y, self.predict(X) if is_lazy(X) else self._predict_labels(X), sample_weight
         )
-        return accuracy_score(y, predicted, sample_weight=weights)
+        labels = as_labels(y, "y")
+        require_some_known(labels, self, lambda: predicted)
+        return accuracy_score(labels, predicted, sample_weight=weights)
 
-    def _predict_labels(self, X: Any) -> Labels:
+    def _predict_labels(self, X: Any) -> Any:
         """`predict` for the metrics, which would otherwise have to encode the labels again."""
-        positions = _most_probable(self.decision_function(X))
+        if getattr(self.predict, "__func__", None) is not LogisticRegression.predict or is_lazy(X):
+            return self.predict(X)
+        positions = _most_probable(self._apply(X, Output.SCORES, "predict"))
         return Labels(self.classes_, positions).without_absent()
 
     @staticmethod
@@ -128,13 +141,17 @@ shuffle, early_stopping, n_iter_no_change, history, warm_start, random_state, n_
     def _read_task(self, target: Labels, weights: Floats | None) -> Task:
         classes, positions = target
         by_class = None
-        if self.class_weight is not None:
+        if weights is not None or self.class_weight is not None:
             totals = np.bincount(positions, weights).astype(float)
-            by_class = class_weights(self.class_weight, classes, totals)
-            weights = by_class.take(positions) * (1 if weights is None else weights)
-        if weights is not None and not (kept := np.bincount(positions, weights) > 0).all():
-            classes, positions = target.keeping(kept)
-            by_class = None if by_class is None else by_class[kept]
+            kept = totals > 0
+            if self.class_weight is not None:
+                by_class = class_weights(self.class_weight, classes, totals)
+                weights = by_class.take(positions) * (1 if weights is None else weights)
+                kept &= by_class > 0
+            # Where the rows' weights leave one class, it needs the others to be set against.
+            if np.count_nonzero(totals) > 1 or not kept.any():
+                classes, positions = target.keeping(kept)
+                by_class = None if by_class is None else by_class[kept]
         if len(classes) < 2:
             raise ValueError(
                 f"Classification needs at least 2 classes with sample_weight above zero, but y has "
@@ -164,6 +181,24 @@ shuffle, early_stopping, n_iter_no_change, history, warm_start, random_state, n_
         weights = None if task.class_weights is None else task.class_weights[positions]
         return positions.astype(np.float64), weights
 
+    def _solve(
+        self, training: Training, path: list[Settings], *args: Any, **kwargs: Any
+    ) -> list[Result]:
+        sole = _sole_class(training.task) if self.fit_intercept else None
+        if sole is None:
+            return super()._solve(training, path, *args, **kwargs)
+        # The intercept alone takes the objective to its lower bound, 0, to within rounding.
+        try:
+            training.everywhere(_require_finite)
+        except UnusableColumnError as error:
+            raise explain(training, error) from None
+        raw = np.zeros((training.task.n_outputs, training.shape[1] + 1))
+        if len(raw) == 1:
+            raw[0, -1] = _CERTAIN if sole else -_CERTAIN
+        else:
+            raw[sole, -1] = _CERTAIN
+        return [(raw, OUTCOMES.index("converged"), 1, np.zeros(1), np.zeros(0), 0.0)] * len(path)
+
     def _separates(self, training: Training, raw: Floats) -> bool:
         return training.everywhere(partial(_makes_no_error, raw))
 
@@ -176,6 +211,19 @@ shuffle, early_stopping, n_iter_no_change, history, warm_start, random_state, n_
             "intercept_": intercept,
             "l2_": settings.l2,
         }
+
+
+def _sole_class(task: Task) -> int | None:
+    """The position of the class that has all the weight, if one does."""
+    if task.weights is None:
+        return None
+    heaviest = task.target[task.weights.argmax()]
+    return None if ((task.target != heaviest) & (task.weights > 0)).any() else int(heaviest)
+
+
+def _require_finite(rows: Arrays) -> bool:
+    _core.require_finite(rows[0], 1)
+    return True
 
 
 def _makes_no_error(raw: Floats, rows: Arrays) -> bool:

@@ -23,6 +23,17 @@ def wrapped_model(wrapper: Any) -> Any:
     return getattr(wrapper, "best_estimator_", getattr(wrapper, "estimator_", None))
 
 
+class PenaltyMixin:
+    """Names the penalty as scikit-learn's feature selection expects."""
+
+    l1: float
+
+    @property
+    def penalty(self) -> str | None:
+        """Read-only: "l1" if `l1` is set, so that `SelectFromModel` keeps the non-zero columns."""
+        return "l1" if self.l1 else None
+
+
 class Estimator(BaseEstimator):  # type: ignore[misc]
     """Remembers its columns, and changes its fit all at once or not at all."""
 

@@ -13,8 +13,10 @@ from gdcore._checks import (
     unless_auto,
 )
 from gdcore._dask.blockwise import in_memory
+from gdcore._estimator import PenaltyMixin
 from gdcore._linear_model import LinearModel, Output
 from gdcore._numbers import Floats, as_finite
+from gdcore._pairing import require_same_order
 from gdcore._settings import DEFAULT_BATCH_SIZE, Objective, Settings
 from gdcore._training import Task
 from gdcore.metrics import r2_score
@@ -22,7 +24,18 @@ from gdcore.metrics import r2_score
 LOSSES = ("mse", "mae", "huber", "quantile")
 
 
-class LinearRegression(RegressorMixin, LinearModel):  # type: ignore[misc]
+def check_loss(loss: object, quantile: object) -> str:
+    """Accept the name of a loss, unless it would ignore a quantile level that was asked for."""
+    name = check_choice("loss", loss, LOSSES)
+    if check_share("quantile", quantile) != 0.5 and name != "quantile":
+        raise ValueError(
+            f"quantile={quantile!r} has no effect under loss={name!r}. Set loss='quantile' to fit "
+            "that quantile, or leave quantile at 0.5."
+        )
+    return name
+
+
+class LinearRegression(RegressorMixin, PenaltyMixin, LinearModel):  # type: ignore[misc]
     """Linear regression under squared, absolute, Huber or quantile loss.
 
     With residual r = x·w + b - y and row weights s, it minimizes
@@ -37,8 +50,9 @@ class LinearRegression(RegressorMixin, LinearModel):  # type: ignore[misc]
         r², |r|, Huber's r²/2 up to `delta` and linear beyond, or max(-q·r, (1 - q)·r).
     delta : float or "auto"
         Huber's threshold, in the units of y. "auto" solves δ = 1.345 · median|r| / 0.6745.
+        Other losses do not use it.
     quantile : float
-        The level q for `loss="quantile"`.
+        The level q for `loss="quantile"`. Under another loss, any level but 0.5 is an error.
     l1, l2 : float
         The strengths of the penalties. The intercept has none.
     scale : {"auto", "standard", "minmax", None}
@@ -140,6 +154,7 @@ class LinearRegression(RegressorMixin, LinearModel):  # type: ignore[misc]
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return R² on these rows."""
+        require_same_order(X=X, y=y, sample_weight=sample_weight)
         y, predicted, weights = in_memory(y, self.predict(X), sample_weight)
         return float(r2_score(y, predicted, sample_weight=weights))
 
@@ -151,12 +166,11 @@ class LinearRegression(RegressorMixin, LinearModel):  # type: ignore[misc]
         return Task(target, weights)
 
     def _objective(self, task: Task) -> Objective:
-        loss = check_choice("loss", self.loss, LOSSES)
+        loss = check_loss(self.loss, self.quantile)
         delta = unless_auto(check_positive, "delta", self.delta)
-        quantile = check_share("quantile", self.quantile)
         return Objective(
             loss=loss,
-            loss_parameter=quantile if loss == "quantile" else delta or 1.0,
+            loss_parameter=float(self.quantile) if loss == "quantile" else delta or 1.0,
             automatic_delta=loss == "huber" and delta is None,
             l2=check_non_negative("l2", self.l2),
         )

@@ -5,9 +5,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gdcore import reference
-from gdcore._checks import check_choice, check_non_negative, check_positive, check_share
+from gdcore._checks import check_non_negative, check_positive, check_share
 from gdcore._numbers import as_array, as_finite
-from gdcore._regression import LOSSES
+from gdcore._pairing import require_same_order
+from gdcore._regression import check_loss
 from gdcore._text import aligned
 
 # Each node's symbol, its formula, and the nodes that feed it.
@@ -66,7 +67,8 @@ def trace_step(
     This is the step that `LinearRegression(solver="sgd", scale=None)` takes with these parameters.
     x and w are numbers, or vectors of one length. The penalties enter only the update.
     """
-    check_choice("loss", loss, LOSSES)
+    check_loss(loss, quantile)
+    require_same_order(x=x, w=w)
     argument = {
         "huber": [check_positive("delta", delta)],
         "quantile": [check_share("quantile", quantile)],
