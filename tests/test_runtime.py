@@ -8,6 +8,7 @@ import threading
 from concurrent.futures import ThreadPoolExecutor
 from textwrap import dedent
 
+import joblib
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -110,6 +111,59 @@ def test_a_forked_child_can_fit():
             print(pool.map(work, range(2)) == [expected] * 2)
     """)
     assert result.stdout == "True\n"
+
+
+@pytest.mark.whole_process
+def test_a_process_exits_cleanly_while_a_failed_search_has_threads_in_the_core():
+    result = run_python("""
+        import numpy as np, gdcore
+        X = np.random.default_rng(0).normal(size=(30_000, 10))
+        endless = gdcore.LinearRegression(solver="sgd", max_epochs=10**9, tol=None)
+        grid, cv = {"max_epochs": [10**9, 20]}, [(np.arange(29_000), np.arange(29_000, 30_000))]
+        search = gdcore.model_selection.GridSearchCV(
+            endless, grid, scoring=lambda *_: 1 / 0, cv=cv, n_jobs=2
+        )
+        search.fit(X, X[:, 0])
+    """)
+    assert result.returncode == 1
+    assert "ZeroDivisionError" in result.stderr
+
+
+@pytest.mark.whole_process
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
+def test_a_child_can_fit_when_only_its_parent_had_used_openmp():
+    result = run_python("""
+        import ctypes, os, signal
+        nothing = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(lambda _: None)
+        ctypes.CDLL("libgomp.so.1").GOMP_parallel(nothing, None, 2, 0)
+        if os.fork():
+            os.wait()
+        else:
+            signal.alarm(60)
+            ctypes.CDLL(None).prctl(15, b"a) 0 0 (b")  # a process name that is hard to parse
+            import numpy as np, gdcore
+            X = np.random.default_rng(0).normal(size=(50_000, 20))
+            print(gdcore.LinearRegression(n_threads=2).fit(X, X[:, 0] ** 3).converged_)
+    """)
+    assert result.stdout == "True\n"
+
+
+@pytest.mark.whole_process
+@pytest.mark.skipif(
+    sys.platform != "linux" or not _core.has_openmp or joblib.cpu_count() < 2,
+    reason="needs two CPUs to bind to",
+)
+def test_bound_threads_run_on_different_cpus():
+    # scikit-learn's own copy of OpenMP binds the main thread before gdcore's is loaded.
+    code = """
+        import os, sklearn.base, numpy as np, gdcore
+        X = np.random.default_rng(0).normal(size=(50_000, 20))
+        gdcore.LinearRegression().fit(X, X[:, 0] ** 3)
+        masks = [os.sched_getaffinity(int(thread)) for thread in os.listdir("/proc/self/task")]
+        print(len({min(mask) for mask in masks if len(mask) == 1}))
+    """
+    binding = {"OMP_PROC_BIND": "true", "OMP_PLACES": "threads", "OMP_NUM_THREADS": "2"}
+    assert run_python(code, **binding).stdout == "2\n"
 
 
 @pytest.mark.whole_process

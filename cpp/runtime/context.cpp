@@ -1,6 +1,9 @@
 #include "runtime/context.hpp"
 
+#include <fstream>
+#include <sstream>
 #include <stdexcept>
+#include <string>
 #include <utility>
 
 #ifdef _OPENMP
@@ -18,10 +21,26 @@ constexpr std::chrono::milliseconds check_interval{25};
 #ifdef _WIN32
 bool in_forked_child() { return false; }
 #else
-const pid_t loading_process = getpid();
+// Whether Linux flags this process as forked without a later exec. See proc_pid_stat(5).
+bool forked_without_exec() noexcept {
+  constexpr unsigned pf_forknoexec = 0x40;
+  constexpr int fields_from_name_to_flags = 6;
+  std::ifstream file("/proc/self/stat");
+  std::string text;
+  std::getline(file, text, '\0');
+  std::istringstream fields(text.substr(text.rfind(')') + 1));  // the name may hold anything
+  for (int k = 0; k < fields_from_name_to_flags; ++k) fields >> text;
+  unsigned flags = 0;
+  fields >> flags;
+  return (flags & pf_forknoexec) != 0;
+}
 
-// libgomp's threads do not survive a fork, and the child would wait for them forever.
-bool in_forked_child() { return getpid() != loading_process; }
+const pid_t loading_process = getpid();
+const bool loaded_after_fork = forked_without_exec();
+
+// libgomp's threads do not survive a fork, and the child would wait for them forever. Another
+// library may have started them in a parent that never loaded this one.
+bool in_forked_child() { return loaded_after_fork || getpid() != loading_process; }
 #endif
 
 }  // namespace

@@ -1,5 +1,8 @@
 """How gdcore runs on this machine."""
 
+import atexit
+import threading
+import time
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
@@ -10,11 +13,16 @@ from typing import NamedTuple
 import joblib
 
 from gdcore import _core
+from gdcore._affinity import unbound
 from gdcore._checks import check_integer
 from gdcore._version import __version__
 
-# Unlike OpenMP, joblib knows a container's CPU quota.
-_usable_cpus = cache(joblib.cpu_count)
+
+@cache
+def _usable_cpus() -> int:
+    """Unlike OpenMP, joblib knows a container's CPU quota."""
+    with unbound():
+        return int(joblib.cpu_count())
 
 
 class Allowance(NamedTuple):
@@ -25,16 +33,29 @@ class Allowance(NamedTuple):
 
 
 _allowance: ContextVar[Allowance | None] = ContextVar("allowance", default=None)
+_running: dict[int, tuple[threading.Thread, Allowance]] = {}
 
 
 @contextmanager
 def limited_to(allowance: Allowance) -> Iterator[None]:
     """Run a task. Neither threadpoolctl's limits nor Ctrl-C reach other threads by themselves."""
     token = _allowance.set(allowance)
+    _running[id(token)] = threading.current_thread(), allowance
     try:
+        stop_if_abandoned()
         yield
     finally:
+        del _running[id(token)]
         _allowance.reset(token)
+
+
+@atexit.register
+def _stop_tasks() -> None:
+    """Threads outlive a failed search, and one still in the core at exit aborts the process."""
+    while tasks := [task for thread, task in _running.copy().values() if thread.is_alive()]:
+        for allowance in tasks:
+            allowance.abandoned.append(True)
+        time.sleep(0.01)
 
 
 def stop_if_abandoned() -> None:
@@ -47,9 +68,7 @@ def thread_count(n_threads: int | None = None) -> int:
     """Resolve the `n_threads` parameter."""
     if n_threads is None or n_threads == -1:
         allowance = _allowance.get()
-        return min(
-            _core.thread_limit(), int(_usable_cpus()), allowance.threads if allowance else 1024
-        )
+        return min(_core.thread_limit(), _usable_cpus(), allowance.threads if allowance else 1024)
     return min(check_integer("n_threads", n_threads, also="-1 or None"), 1024)
 
 

@@ -3,9 +3,14 @@
 import importlib.util
 import os
 
+from gdcore._affinity import unbound
+
+with unbound():  # OpenMP reads the thread's CPUs as it loads
+    _baseline = importlib.import_module("gdcore._core_baseline")
+
 instruction_sets = [
     name
-    for name in importlib.import_module("gdcore._core_baseline").supported_instruction_sets()
+    for name in _baseline.supported_instruction_sets()
     if importlib.util.find_spec(f"gdcore._core_{name}")  # a build may leave some out
 ]
 instruction_set = os.environ.get("GDCORE_ISA") or instruction_sets[-1]
