@@ -10,11 +10,12 @@ import pytest
 from joblib import parallel_config
 from numpy.testing import assert_allclose
 from scipy import sparse, stats
-from sklearn import linear_model
+from sklearn import linear_model, metrics
 from sklearn import model_selection as theirs
 from sklearn.base import clone, is_classifier
 from sklearn.cluster import KMeans
 from sklearn.exceptions import FitFailedWarning
+from sklearn.pipeline import make_pipeline
 from sklearn.svm import SVC
 
 from gdcore import LinearRegression, LogisticRegression, _config
@@ -126,10 +127,32 @@ def test_weights_go_to_the_fit_and_to_the_score(model):
     assert_allclose(ours.cross_val_score(model, X, y, params={"sample_weight": weights}), expected)
     search = ours.GridSearchCV(model, {}).fit(X, y, sample_weight=list(weights))
     assert search.best_score_ == pytest.approx(np.mean(expected))
+
+
+def largest_error(y, predicted):
+    return np.abs(y - predicted).max()
+
+
+@each(
+    "scoring",
+    {
+        "name": "neg_max_error",
+        "make_scorer": metrics.make_scorer(largest_error, greater_is_better=False),
+        "function": lambda model, X, y: -largest_error(y, model.predict(X)),
+    },
+)
+def test_a_scorer_that_takes_no_weights_scores_the_weighted_fit(scoring):
+    (X, y), weights = make_table(), make_weights(150)
+    peer = linear_model.LinearRegression()
+    expected = [
+        -largest_error(y[b], peer.fit(X[a], y[a], weights[a]).predict(X[b]))
+        for a, b in ours.KFold().split(X)
+    ]
     with pytest.warns(UserWarning, match="unweighted"):
-        ours.cross_val_score(
-            model, X, y, scoring=lambda m, X, y: 1, params={"sample_weight": weights}
+        scores = ours.cross_val_score(
+            LinearRegression(), X, y, scoring=scoring, params={"sample_weight": weights}
         )
+    assert_allclose(scores, expected)
 
 
 @each("case", [(LinearRegression(), "l2"), (linear_model.Ridge(), "alpha")])
@@ -143,6 +166,81 @@ def test_a_failing_candidate_raises_unless_asked_not_to(case):
         search.set_params(error_score=np.nan).fit(*make_table())
     assert search.cv_results_["rank_test_score"].tolist() == [1, 2]
     assert np.isnan(search.cv_results_["mean_test_score"][1])
+
+
+def raises_on_50_rows(model, X, y):
+    return 1 / (len(y) - 50)
+
+
+@each(
+    "scoring",
+    {
+        "raises": {"bad": raises_on_50_rows, "r2": "r2"},
+        "NaN": lambda m, X, y: {"bad": np.nan if len(y) == 50 else 0.02, "r2": m.score(X, y)},
+    },
+)
+@each("rows", [(50, 100), (100, 50), (50, 50)])
+def test_an_undefined_score_leaves_the_others(scoring, rows):
+    X, y = make_table()
+    options = {"cv": [(np.arange(rows[0]), np.arange(150 - rows[1], 150))]}
+    options |= {"return_train_score": True}
+    with pytest.warns(FitFailedWarning, match="lack a score"):
+        results = ours.cross_validate(
+            LinearRegression(), X, y, scoring=scoring, error_score=-7, **options
+        )
+    expected = theirs.cross_validate(linear_model.LinearRegression(), X, y, **options)
+    for side, count in zip(("train", "test"), rows, strict=True):
+        assert_allclose(results[f"{side}_r2"], expected[f"{side}_score"])
+        assert_allclose(results[f"{side}_bad"], -7 if count == 50 else 0.02)
+
+
+def test_subclasses_keep_their_own_methods():
+    class Logged(LinearRegression):
+        def fit(self, X, y):
+            return super().fit(X, np.log(y))
+
+        def predict(self, X):
+            return np.exp(super().predict(X))
+
+    class Halved(ours.GridSearchCV):
+        def fit(self, X, y):
+            return super().fit(X, y / 2)
+
+    X, y = make_table()
+    for model in (Logged(), make_pipeline(Logged()), Halved(LinearRegression(), GRID, cv=2)):
+        assert_allclose(
+            *(m.cross_val_score(model, X, y**2 + 1, cv=2, scoring="r2") for m in (ours, theirs))
+        )
+
+
+def test_pandas_rows_out_of_step_are_refused():
+    X, y = make_classes()
+    X, y, model = pd.DataFrame(X), pd.Series(y), LogisticRegression()
+    backwards, search = y[::-1], ours.GridSearchCV(model, GRID, cv=2).fit(X, y)
+    for call, name in [
+        (lambda: ours.cross_val_score(model, X, backwards), "y"),
+        (lambda: ours.cross_val_predict(model, X, y, groups=backwards), "groups"),
+        (lambda: ours.learning_curve(model, X, backwards), "y"),
+        (lambda: search.fit(X.to_numpy(), y, sample_weight=backwards + 1), "sample_weight"),
+        (lambda: search.score(X, backwards), "y"),
+        (lambda: ours.train_test_split(X, backwards), "y"),
+        (lambda: ours.train_test_split(X, y, y, backwards), r"arrays\[3\]"),
+        (lambda: ours.train_test_split(X, y, stratify=backwards), "stratify"),
+        (lambda: ours.train_val_test_split(X, y, stratify=backwards), "stratify"),
+    ]:
+        with pytest.raises(ValueError, match=f"and {name} have the same index labels"):
+            call()
+    options = {"test_size": 30, "train_size": 0.5, "random_state": 2, "stratify": y}
+    parts = (module.train_test_split(X, y, **options) for module in (ours, theirs))
+    assert all(a.equals(b) for a, b in zip(*parts, strict=True))
+
+
+def test_a_learning_curve_of_rows_sorted_by_class():
+    y = np.repeat(["c", "a", "b"], [120, 60, 30])
+    X = np.random.default_rng(0).normal(size=(210, 3)) + 9 * (y[:, None] == ["a", "b", "c"])
+    assert (ours.learning_curve(LogisticRegression(), X, y, cv=3)[2] == 1).all()
+    with pytest.raises(ValueError, match="shuffle=True"):
+        ours.learning_curve(LogisticRegression(), np.r_[X, X], np.r_[y, y], cv=3)
 
 
 def test_errors_name_the_cause():
@@ -180,9 +278,18 @@ def test_a_class_that_one_split_never_sees():
     assert_allclose(proba[:50, 1:], LogisticRegression().fit(X[50:], y[50:]).predict_proba(X[:50]))
 
 
-def test_groups_stay_together_in_both_loops():
+class ThreeGroupFolds:
+    def get_n_splits(self, X, y, groups):
+        return 3
+
+    def split(self, X, y, groups):
+        return ours.GroupKFold(3).split(X, y, groups)
+
+
+@each("cv", [3, ThreeGroupFolds()])
+def test_groups_stay_together_in_both_loops(cv):
     (X, y), groups = make_table(), np.arange(150) % 15
-    search = ours.GridSearchCV(LinearRegression(), GRID, cv=3)
+    search = ours.GridSearchCV(LinearRegression(), GRID, cv=cv)
     results = ours.cross_validate(
         search, X, y, groups=groups, return_indices=True, return_estimator=True
     )
@@ -233,7 +340,15 @@ def test_bayesian_search_finds_the_best_penalty(space, capfd):
     assert capfd.readouterr().err == ""
 
 
-@each("backend", [{}, pytest.param({"backend": "loky"}, marks=pytest.mark.whole_process)])
+@pytest.mark.filterwarnings("ignore:.*use of fork:DeprecationWarning")
+@each(
+    "backend",
+    [{}]
+    + [
+        pytest.param({"backend": name}, marks=pytest.mark.whole_process)
+        for name in ("loky", "multiprocessing")
+    ],
+)
 @each("case", CASES)
 def test_jobs_give_the_same_results(backend, case):
     search = ours.GridSearchCV(*case[:2], cv=3)

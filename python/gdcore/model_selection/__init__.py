@@ -4,18 +4,12 @@ Weights go to both the fit and the score, errors are raised, and gdcore's models
 across folds and candidates.
 """
 
-from sklearn.model_selection import (
-    GroupKFold,
-    KFold,
-    StratifiedKFold,
-    TimeSeriesSplit,
-    train_test_split,
-)
+from sklearn.model_selection import GroupKFold, KFold, StratifiedKFold, TimeSeriesSplit
 
 from gdcore.model_selection._bayes import BayesSearchCV
 from gdcore.model_selection._curves import learning_curve, validation_curve
 from gdcore.model_selection._search import GridSearchCV, RandomizedSearchCV
-from gdcore.model_selection._three_way import train_val_test_split
+from gdcore.model_selection._three_way import train_test_split, train_val_test_split
 from gdcore.model_selection._validation import cross_val_predict, cross_val_score, cross_validate
 
 __all__ = [

@@ -5,10 +5,12 @@ from numbers import Integral, Real
 from typing import Any
 
 import numpy as np
+from sklearn.model_selection import ParameterGrid
 
 from gdcore._checks import check_integer, reject
 from gdcore._extras import import_extra
 from gdcore._settings import seed_of
+from gdcore.model_selection._comparison import may_set_loss
 from gdcore.model_selection._engine import Engine, Trial, complete
 from gdcore.model_selection._progress import Progress
 from gdcore.model_selection._routes import Params
@@ -51,21 +53,36 @@ class BayesSearchCV(RandomizedSearchCV):
     ) -> None:
         self._keep_parameters(locals())
 
-    def _explore(self, engine: Engine, pairs: Pairs) -> tuple[list[Params], list[list[Trial]]]:
+    def _space(self) -> dict[str, _Dimension]:
         optuna = import_extra("optuna", "tune")
-        count = check_integer("n_iter", self.n_iter)
         if not isinstance(self.param_distributions, Mapping):
             reject("param_distributions", self.param_distributions, "a dict")
-        space = {
+        return {
             name: _dimension(optuna, name, given)
             for name, given in self.param_distributions.items()
         }
+
+    def _candidates(self) -> list[Params]:
+        """The corners of the space, in the parameters that decide how candidates are compared."""
+        corners = {}
+        for name, (distribution, value_of) in self._space().items():
+            draws = getattr(distribution, "choices", None) or (distribution.low, distribution.high)
+            values = [value_of(draw) for draw in draws]
+            if any(may_set_loss(name, value) for value in values):
+                corners[name] = values
+        return list(ParameterGrid(corners))
+
+    def _explore(
+        self, engine: Engine, pairs: Pairs, candidates: list[Params]
+    ) -> tuple[list[Params], list[list[Trial]]]:
+        optuna, space = import_extra("optuna", "tune"), self._space()
+        count = check_integer("n_iter", self.n_iter)
         distributions = {name: distribution for name, (distribution, _) in space.items()}
         # The first candidates are random, so they can be fitted together.
         random_count = min(count, 10, max(count // 3, 2))
         study = _silent_study(optuna, random_count, seed_of(self.random_state))
         splits = list(splits_of(engine.sample, pairs))
-        candidates: list[Params] = []
+        tried: list[Params] = []
         trials: list[list[Trial]] = []
         with Progress(count * len(splits), self.verbose, engine.sample) as progress:
             for size in [random_count] + [1] * (count - random_count):
@@ -75,16 +92,17 @@ class BayesSearchCV(RandomizedSearchCV):
                     for draw in asked
                 ]
                 for draw, row in zip(asked, engine.run(batch, splits, progress), strict=True):
-                    study.tell(draw, self._mean_score(row))
+                    study.tell(draw, self._mean_score(row, engine.wanted.ranking))
                     trials.append(row)
-                candidates += batch
-        return candidates, complete(trials, self.error_score)
+                tried += batch
+        return tried, complete(trials, engine.wanted)
 
-    def _mean_score(self, row: list[Trial]) -> float:
-        if any(trial.failure for trial in row):
+    def _mean_score(self, row: list[Trial], ranking: str | None) -> float:
+        if not all(trial.test for trial in row):
             return -np.inf
-        metric = self._metric(list(row[0].test) != [SINGLE])
-        return float(np.mean([trial.test[metric] for trial in row]))
+        metric = ranking or self._metric(list(row[0].test) != [SINGLE])
+        mean = float(np.mean([trial.test.get(metric, np.nan) for trial in row]))
+        return -np.inf if np.isnan(mean) else mean
 
 
 def _silent_study(optuna: Any, random_count: int, seed: int) -> Any:

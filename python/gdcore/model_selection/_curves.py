@@ -4,14 +4,15 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.base import is_classifier
 from sklearn.utils import check_random_state
 
 from gdcore._checks import reject
-from gdcore._numbers import Floats
+from gdcore._numbers import Floats, Rows
 from gdcore.model_selection._engine import Engine, Trial, Wanted
 from gdcore.model_selection._sample import Sample
 from gdcore.model_selection._scoring import SINGLE, scorers_of
-from gdcore.model_selection._splits import pairs_of, splitter_for
+from gdcore.model_selection._splits import pairs_of, splitter_for, strata_of
 from gdcore.model_selection._validation import require_one_metric, run_trials
 
 
@@ -36,6 +37,7 @@ def learning_curve(
 ) -> tuple[NDArray[Any], ...]:
     """Scores after training on only the first rows of each split, or with `shuffle` random ones.
 
+    A classifier's rows that are sorted by class are first interleaved, in the classes' proportions.
     `train_sizes` are counts of rows, or shares of the first split's. Every size is fitted afresh,
     so `exploit_incremental_learning` must be False. See `cross_validate` for the other parameters.
 
@@ -48,15 +50,31 @@ def learning_curve(
     if exploit_incremental_learning:
         reject("exploit_incremental_learning", True, "False, as every size is fitted afresh")
     sample = Sample(X, y, groups, params)
-    pairs = list(pairs_of(splitter_for(cv, estimator, sample), sample)[0])
+    pairs = [
+        (sample.subset(train).rows, test)
+        for train, test in pairs_of(splitter_for(cv, estimator, sample), sample)[0]
+    ]
     sizes = _absolute_sizes(train_sizes, len(pairs[0][0]))
+    classes = strata_of(sample) if is_classifier(estimator) and np.ndim(y) == 1 else None
     if shuffle:
         generator = check_random_state(random_state)
         pairs = [(generator.permutation(train), test) for train, test in pairs]
+    elif classes is not None:
+        pairs = [(_interleaved(train, classes[train]), test) for train, test in pairs]
     wanted = Wanted(scorers_of(scoring), error_score, train_scores=True)
     engine = Engine(estimator, sample, wanted, len(sizes) * len(pairs), n_jobs, pre_dispatch)
     shortened = ((train[:size], test) for size in sizes for train, test in pairs)
-    (trials,) = run_trials(engine, [{}], shortened, verbose)
+    try:
+        (trials,) = run_trials(engine, [{}], shortened, verbose)
+    except ValueError as error:
+        if classes is None or "class" not in str(error):
+            raise
+        if all(np.isin(classes[rows], classes[rows[: sizes[0]]]).all() for rows, _ in pairs):
+            raise
+        remedy = "larger train_sizes" if shuffle else "shuffle=True, or larger train_sizes"
+        raise ValueError(
+            f"{error}\nThe first {sizes[0]} training rows of a split lack a class. Pass {remedy}."
+        ) from error
     by_size = [trials[k : k + len(pairs)] for k in range(0, len(trials), len(pairs))]
     return sizes, *_tables(by_size)[: 4 if return_times else 2]
 
@@ -91,6 +109,16 @@ def validation_curve(
     engine = Engine(estimator, sample, wanted, n_splits, n_jobs, pre_dispatch)
     train, test, *_ = _tables(run_trials(engine, candidates, pairs, verbose))
     return train, test
+
+
+def _interleaved(rows: Rows, classes: NDArray[np.integer]) -> Rows:
+    """If each class is one run of rows, an order in which every start has the same mix of them."""
+    starts = np.r_[0, np.flatnonzero(np.diff(classes)) + 1]
+    if len(starts) > len(np.unique(classes)):
+        return rows
+    counts = np.diff(starts, append=len(rows))
+    share_of_run = (np.arange(len(rows)) - starts.repeat(counts)) / counts.repeat(counts)
+    return rows.take(np.argsort(share_of_run, kind="stable"))
 
 
 def _tables(trials: list[list[Trial]]) -> Floats:

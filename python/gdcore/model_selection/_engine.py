@@ -16,11 +16,10 @@ from gdcore._checks import reject
 from gdcore._config import Allowance, limited_to, stop_if_abandoned, thread_count
 from gdcore._moments import Moments
 from gdcore._numbers import Rows
-from gdcore.metrics._scorers import Scorer
 from gdcore.model_selection._progress import Progress
 from gdcore.model_selection._routes import Group, Params, plan
 from gdcore.model_selection._sample import Sample, Subset
-from gdcore.model_selection._scoring import own_score
+from gdcore.model_selection._scoring import SINGLE, own_score, takes_responses
 from gdcore.model_selection._splits import Split
 
 
@@ -32,10 +31,11 @@ class Wanted(NamedTuple):
     train_scores: bool = False
     estimator: bool = False
     method: str | None = None  # whose answer for the test rows to keep
+    ranking: str | None = None  # a scorer that a search added, to rank by in place of SINGLE
 
 
 class Trial(NamedTuple):
-    """One candidate on one split."""
+    """One candidate on one split. After a failure, some or all scores are missing or NaN."""
 
     test: dict[str, float]
     train: dict[str, float]
@@ -63,29 +63,14 @@ class Engine(NamedTuple):
         wanted = self.wanted
         if wanted.error_score != "raise" and not isinstance(wanted.error_score, Real):
             reject("error_score", wanted.error_score, "'raise' or a number")
-        own = all(s is own_score or type(s) is Scorer for s in wanted.scorers.values())
+        own = all(s is own_score or takes_responses(s) for s in wanted.scorers.values())
         groups = plan(
             self.estimator, candidates, self.sample, stand_ins=own and not wanted.estimator
         )
-        workers = effective_n_jobs(self.n_jobs)
         allowance = Allowance(thread_count(), [])
-        if workers == 1:
-            batches = (_trials(*task, wanted) for task in self._tasks(groups, splits, progress))
-        else:
-            parts = math.ceil(workers / (self.n_splits * len(groups)))
-            groups = [part for group in groups for part in _divide(group, parts)]
-            # gdcore's models release the GIL, and a thread needs no copy of X.
-            prefer = "threads" if all(group.models for group in groups) else None
-            parallel = Parallel(
-                self.n_jobs, return_as="generator", prefer=prefer, pre_dispatch=self.pre_dispatch
-            )
-            sharing = (allowance, min(workers, self.n_splits * len(groups)))
-            batches = parallel(
-                delayed(_work)(group, train.whole, train.rows, test.rows, known, wanted, *sharing)
-                for group, train, test, known in self._tasks(groups, splits, progress)
-            )
         trials: list[list[Trial]] = [[] for _ in candidates]
         try:
+            batches = self._batches(groups, splits, progress, allowance)
             for position, trial in chain.from_iterable(batches):
                 trials[position].append(trial)
                 progress.advance()
@@ -100,6 +85,27 @@ class Engine(NamedTuple):
             raise ValueError("The cv splitter gave no splits.")
         return trials
 
+    def _batches(
+        self, groups: list[Group], splits: Iterable[Split], progress: Progress, allowance: Allowance
+    ) -> Iterable[Iterable[tuple[int, Trial]]]:
+        wanted, workers = self.wanted, effective_n_jobs(self.n_jobs)
+        if workers == 1:
+            return (_trials(*task, wanted) for task in self._tasks(groups, splits, progress))
+        parts = math.ceil(workers / (self.n_splits * len(groups)))
+        groups = [part for group in groups for part in _divide(group, parts)]
+        # gdcore's models release the GIL, and a thread needs no copy of X.
+        prefer = "threads" if all(group.models for group in groups) else None
+        options = {"prefer": prefer, "pre_dispatch": self.pre_dispatch}
+        try:
+            parallel = Parallel(self.n_jobs, return_as="generator", **options)
+        except ValueError:  # the multiprocessing backend returns its results all at once
+            parallel = Parallel(self.n_jobs, **options)
+        sharing = (allowance, min(workers, self.n_splits * len(groups)))
+        return parallel(  # type: ignore[no-any-return]
+            delayed(_work)(group, train.whole, train.rows, test.rows, known, wanted, *sharing)
+            for group, train, test, known in self._tasks(groups, splits, progress)
+        )
+
     def _tasks(
         self, groups: list[Group], splits: Iterable[Split], progress: Progress
     ) -> Iterator[tuple[Group, Subset, Subset, Moments | None]]:
@@ -113,21 +119,36 @@ class Engine(NamedTuple):
                 yield group, split.train, split.test, known if shares else None
 
 
-def complete(trials: list[list[Trial]], error_score: Any) -> list[list[Trial]]:
-    """Give `error_score` to the trials that failed, unless all did."""
-    failures = [trial.failure for row in trials for trial in row if trial.failure]
-    if not failures:
+def complete(trials: list[list[Trial]], wanted: Wanted) -> list[list[Trial]]:
+    """Put `error_score` in place of each missing score, unless all are missing."""
+    flat = [trial for row in trials for trial in row]
+    failed = [trial for trial in flat if trial.failure]
+    if not failed:
         return trials
-    good = next((trial for row in trials for trial in row if not trial.failure), None)
-    if good is None:
-        raise failures[0]
+    if not any(_defined(trial.test) for trial in flat):
+        raise failed[0].failure  # type: ignore[misc]
     warnings.warn(
-        f"{len(failures)} fits failed, and score {error_score}. The first raised {failures[0]!r}.",
+        f"{len(failed)} fits failed or lack a score, which counts as {wanted.error_score}. The "
+        f"first raised {failed[0].failure!r}.",
         FitFailedWarning,
         stacklevel=3,
     )
-    failed = Trial(dict.fromkeys(good.test, error_score), dict.fromkeys(good.train, error_score))
-    return [[failed if trial.failure else trial for trial in row] for row in trials]
+    # Only its results tell which names a single callable gives.
+    found = [name for trial in flat for name in trial.test]
+    named = [name for name in wanted.scorers if name != SINGLE or name in found or wanted.ranking]
+    defaults = dict.fromkeys(named + found, wanted.error_score)
+    if wanted.ranking:
+        defaults[wanted.ranking] = math.nan  # ranks last, where a loss of 0 would rank first
+
+    def filled(trial: Trial) -> Trial:
+        train = defaults | _defined(trial.train) if wanted.train_scores else {}
+        return trial._replace(test=defaults | _defined(trial.test), train=train)
+
+    return [[filled(trial) for trial in row] for row in trials]
+
+
+def _defined(scores: dict[str, float]) -> dict[str, float]:
+    return {name: value for name, value in scores.items() if not math.isnan(value)}
 
 
 def _divide(group: Group, parts: int) -> list[Group]:
@@ -179,23 +200,30 @@ def _attempt(
     started = perf_counter()
     for positions, exams in group.fit(train, known):
         fitted = perf_counter()
+        failures: list[list[Exception] | None] = [
+            None if wanted.error_score == "raise" else [] for _ in positions
+        ]
         tested = [
             (
-                exam.scores(wanted.scorers),
+                exam.scores(wanted.scorers, errors),
                 exam.estimator if wanted.estimator else None,
                 wanted.method and exam.answer(wanted.method),
             )
-            for exam in exams(test)
+            for exam, errors in zip(exams(test), failures, strict=True)
         ]
         # Candidates that are fitted together share the time evenly.
         times = (fitted - started) / len(positions), (perf_counter() - fitted) / len(positions)
         on_training = (
-            [exam.scores(wanted.scorers) for exam in exams(train)]
+            [
+                exam.scores(wanted.scorers, errors)
+                for exam, errors in zip(exams(train), failures, strict=True)
+            ]
             if wanted.train_scores
             else [{}] * len(positions)
         )
-        for position, (scores, estimator, answer), own in zip(
-            positions, tested, on_training, strict=True
+        for position, (scores, estimator, answer), own, errors in zip(
+            positions, tested, on_training, failures, strict=True
         ):
-            yield position, Trial(scores, own, *times, estimator, answer)
+            failure = errors[0] if errors else None
+            yield position, Trial(scores, own, *times, estimator, answer, failure)
         started = perf_counter()

@@ -179,8 +179,8 @@ def configured(estimator: Any, params: Params) -> Any:
 
 def fit_on(estimator: Any, sample: Sample) -> None:
     """Fit any estimator. gdcore's models and searches get a view of a subset's rows."""
-    if hasattr(type(estimator), "_fit_sample"):
-        estimator._fit_sample(sample)
+    if hasattr(type(estimator), "_fit_outer_split"):
+        estimator._fit_outer_split(sample)
         return
     X = sample.features if type(estimator) in OWN_METRIC else sample.X
     y = sample.y

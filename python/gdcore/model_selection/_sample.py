@@ -13,6 +13,7 @@ from gdcore._features import Features, as_features, compressed, refuse_lazy
 from gdcore._labels import Labels
 from gdcore._linear_model import LinearModel
 from gdcore._numbers import Floats, Rows, as_finite, as_vector, as_weights, ascends
+from gdcore._pairing import require_same_order
 
 
 def count_rows(values: Any) -> int | None:
@@ -36,6 +37,7 @@ class Sample:
 
     def __init__(self, X: Any, y: Any, groups: Any, params: dict[str, Any] | None) -> None:
         refuse_lazy(X, "X")
+        require_same_order(**{"X": X, "y": y, "groups": groups} | (params or {}))
         if sparse.issparse(X):
             X = compressed(X)  # `indexable` would copy a CSC matrix
             as_features(X, thread_count())  # before SciPy takes rows from a malformed one

@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from gdcore._checks import check_integer, reject
 from gdcore._estimator import Estimator
+from gdcore.model_selection._comparison import comparable
 from gdcore.model_selection._engine import Engine, Trial, Wanted
 from gdcore.model_selection._results import require_penalty, tabulate, within_one_standard_error
 from gdcore.model_selection._routes import Params, configured, fit_on
@@ -72,8 +73,14 @@ class Search(MetaEstimatorMixin, Estimator, ABC):  # type: ignore[misc]
     feature_names_in_ = _inherited("feature_names_in_")
 
     @abstractmethod
-    def _explore(self, engine: Engine, pairs: Pairs) -> tuple[list[Params], list[list[Trial]]]:
-        """Return the candidates, and the trials of each."""
+    def _candidates(self) -> list[Params]:
+        """What to try, as far as that is known at the start."""
+
+    def _explore(
+        self, engine: Engine, pairs: Pairs, candidates: list[Params]
+    ) -> tuple[list[Params], list[list[Trial]]]:
+        """Return the candidates that were tried, and the trials of each."""
+        return candidates, run_trials(engine, candidates, pairs, self.verbose)
 
     def fit(self, X: Any, y: Any = None, *, groups: Any = None, **params: Any) -> Self:
         """Try every candidate, and refit the best on all rows.
@@ -84,13 +91,21 @@ class Search(MetaEstimatorMixin, Estimator, ABC):  # type: ignore[misc]
         return self
 
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
-        """Score the best estimator by the search's own metric."""
+        """Score the best estimator by `scoring`, or without one by its own `score`."""
         self._require_refit("score")
         check_is_fitted(self, "best_estimator_")
         metric = self._metric(self.multimetric_)
         scorers = self.scorer_ if isinstance(self.scorer_, dict) else {SINGLE: self.scorer_}
         exam = Exam(self.best_estimator_, Sample(X, y, None, {"sample_weight": sample_weight}))
         return exam.scores({metric: scorers[metric]} if metric in scorers else scorers)[metric]
+
+    def _fit_outer_split(self, sample: Sample) -> None:
+        """`fit` on a view of some rows, unless a subclass has its own."""
+        if type(self).fit is Search.fit:
+            self._fit_sample(sample)
+        else:
+            groups = {} if sample.groups is None else {"groups": sample.groups}
+            self.fit(sample.X, sample.y, **groups, **sample.params)
 
     def _fit_sample(self, sample: Sample) -> None:
         scorers = scorers_of(self.scoring)
@@ -100,16 +115,20 @@ class Search(MetaEstimatorMixin, Estimator, ABC):  # type: ignore[misc]
         if several:
             self._check_refit(scorers)
         pairs, n_splits = pairs_of(splitter_for(self.cv, self.estimator, sample), sample)
-        wanted = Wanted(scorers, self.error_score, self.return_train_score)
+        candidates = self._candidates()
+        scorers, ranking = comparable(scorers, self.estimator, candidates)
+        wanted = Wanted(scorers, self.error_score, self.return_train_score, ranking=ranking)
         engine = Engine(self.estimator, sample, wanted, n_splits, self.n_jobs, self.pre_dispatch)
-        candidates, trials = self._explore(engine, pairs)
+        candidates, trials = self._explore(engine, pairs, candidates)
 
         results = tabulate(candidates, trials)
+        if ranking:
+            results[f"rank_test_{SINGLE}"] = results[f"rank_test_{ranking}"].copy()
         fitted = {
             "cv_results_": results,
             "n_splits_": len(trials[0]),
             "scorer_": scorers if several else scorers[SINGLE],
-            "multimetric_": several or list(trials[0][0].test) != [SINGLE],
+            "multimetric_": several or not (ranking or list(trials[0][0].test) == [SINGLE]),
         }
         if fitted["multimetric_"]:
             self._check_refit(trials[0][0].test)
@@ -121,7 +140,9 @@ class Search(MetaEstimatorMixin, Estimator, ABC):  # type: ignore[misc]
             best = int(results[f"rank_test_{metric}"].argmin())
             if self.refit == "one_se":
                 require_penalty(name for params in candidates for name in params)
-                best = within_one_standard_error(results, metric, len(trials[0]), sample.n_rows)
+                best = within_one_standard_error(
+                    results, ranking or metric, len(trials[0]), sample.n_rows
+                )
             fitted |= {
                 "best_index_": best,
                 "best_params_": candidates[best],
@@ -173,7 +194,11 @@ class GridSearchCV(Search):
     refit : bool, "one_se", a metric's name or a callable
         "one_se" takes the most regularized candidate within one standard error of the best. With
         several metrics, name the one to go by. A callable picks an index from `cv_results_`.
-    scoring, n_jobs, cv, verbose, pre_dispatch, error_score, return_train_score
+    scoring : name, callable, or a list or dict of them
+        With None, the scores are the estimator's own `score`. But gdcore's MAE and Huber models
+        are ranked by absolute error, and its quantile models by pinball loss, which `cv_results_`
+        then has under that scorer's name too.
+    n_jobs, cv, verbose, pre_dispatch, error_score, return_train_score
         As for `cross_validate`.
 
     Attributes
@@ -205,11 +230,11 @@ class GridSearchCV(Search):
     ) -> None:
         self._keep_parameters(locals())
 
-    def _explore(self, engine: Engine, pairs: Pairs) -> tuple[list[Params], list[list[Trial]]]:
+    def _candidates(self) -> list[Params]:
         candidates = list(ParameterGrid(self.param_grid))
         if not candidates:
             reject("param_grid", self.param_grid, "a dict of values, or a list of at least one")
-        return candidates, run_trials(engine, candidates, pairs, self.verbose)
+        return candidates
 
 
 class RandomizedSearchCV(Search):
@@ -241,9 +266,8 @@ class RandomizedSearchCV(Search):
     ) -> None:
         self._keep_parameters(locals())
 
-    def _explore(self, engine: Engine, pairs: Pairs) -> tuple[list[Params], list[list[Trial]]]:
+    def _candidates(self) -> list[Params]:
         count = check_integer("n_iter", self.n_iter)
-        candidates = list(
+        return list(
             ParameterSampler(self.param_distributions, count, random_state=self.random_state)
         )
-        return candidates, run_trials(engine, candidates, pairs, self.verbose)

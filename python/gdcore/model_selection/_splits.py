@@ -84,7 +84,7 @@ def splitter_for(cv: Any, estimator: Any, sample: Sample) -> Any:
     """As scikit-learn's `check_cv`, but a number of folds keeps each group on one side."""
     classifier = is_classifier(estimator)
     splitter = model_selection.check_cv(
-        cv, _strata(sample) if classifier else None, classifier=classifier
+        cv, strata_of(sample) if classifier else None, classifier=classifier
     )
     if sample.groups is None or not (cv is None or isinstance(cv, Integral)):
         return splitter
@@ -94,20 +94,24 @@ def splitter_for(cv: Any, estimator: Any, sample: Sample) -> Any:
 def pairs_of(splitter: Any, sample: Sample) -> tuple[Pairs, int]:
     """The row numbers of each split, and how many splits there are."""
     groups = sample.groups
-    if sample.rows is not None and not get_routing_for_object(splitter).consumes(
-        "split", ["groups"]
-    ):
-        groups = None  # they were meant for an outer splitter
     # scikit-learn's own splitters only count the rows of X, which spares a subset its copy.
     if type(splitter).__module__.startswith("sklearn."):
+        if sample.rows is not None and not get_routing_for_object(splitter).consumes(
+            "split", ["groups"]
+        ):
+            groups = None  # they were meant for an outer splitter, and this one would warn
         stratified = "Stratified" in type(splitter).__name__
-        arguments = (np.empty((sample.n_rows, 0)), _strata(sample) if stratified else None, groups)
+        arguments = (
+            np.empty((sample.n_rows, 0)),
+            strata_of(sample) if stratified else None,
+            groups,
+        )
     else:
         arguments = (sample.X, sample.y, groups)
     return splitter.split(*arguments), splitter.get_n_splits(*arguments)
 
 
-def _strata(sample: Sample) -> Any:
+def strata_of(sample: Sample) -> Any:
     """Labels as numbers, which split the same way as text does but many times faster."""
     y = sample.y
     return encode(as_vector(y, "y", sample.n_rows)).positions if np.ndim(y) == 1 else y

@@ -1,4 +1,4 @@
-"""One split into training, validation and test rows."""
+"""One split into training and test rows, or into those and validation rows."""
 
 import math
 from numbers import Integral
@@ -6,12 +6,35 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn import model_selection
 
 from gdcore._checks import check_integer, check_share
 from gdcore._labels import Labels, encode
 from gdcore._numbers import Rows, as_vector
+from gdcore._pairing import require_same_order
 from gdcore._settings import seed_of
 from gdcore.model_selection._sample import Sample, take
+
+
+def train_test_split(
+    *arrays: Any,
+    test_size: float | None = None,
+    train_size: float | None = None,
+    random_state: Any = None,
+    shuffle: bool = True,
+    stratify: Any = None,
+) -> list[Any]:
+    """scikit-learn's function, which here refuses pandas objects whose rows are out of step."""
+    names = ["X", "y", *(f"arrays[{k}]" for k in range(2, len(arrays)))]
+    require_same_order(**dict(zip(names, arrays, strict=False)), stratify=stratify)
+    return model_selection.train_test_split(  # type: ignore[no-any-return]
+        *arrays,
+        test_size=test_size,
+        train_size=train_size,
+        random_state=random_state,
+        shuffle=shuffle,
+        stratify=stratify,
+    )
 
 
 def train_val_test_split(
@@ -40,6 +63,7 @@ def train_val_test_split(
         Train on the first rows, and test on the last. `shuffle=False` means the same.
     random_state : int, NumPy generator or None
     """
+    require_same_order(X=X, y=y, groups=groups, stratify=stratify)
     sample = Sample(X, y, groups, None)
     strata = None
     if stratify is not None and stratify is not False:

@@ -24,7 +24,7 @@ def run_trials(
     """Each candidate's trials, for callers that know all candidates at the start."""
     with Progress(len(candidates) * engine.n_splits, verbose, engine.sample) as progress:
         trials = engine.run(candidates, splits_of(engine.sample, pairs), progress)
-    return complete(trials, engine.wanted.error_score)
+    return complete(trials, engine.wanted)
 
 
 def cross_validate(
