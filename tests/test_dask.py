@@ -256,6 +256,16 @@ class TestOnACluster:
         assert all(after[worker] > before[worker] for worker in after)
         assert (fitted.predict(uneven(X)).compute() == fitted.predict(X)).mean() > 0.9
 
+    def test_a_merged_frame(self, client):
+        X, y = make_table()
+        table = pd.DataFrame(X).add_prefix("x").assign(y=y, key=np.arange(len(y)) % 7)
+        keys = dd.from_pandas(pd.DataFrame({"key": range(7)}), 2)
+        frame = dd.from_pandas(table, 2).merge(keys, on="key", broadcast=False)
+        rows = frame.drop(columns=["y", "key"])
+        model = assert_same_objective(LinearRegression(), X, y, given=(rows, frame["y"]))
+        with pytest.raises(ValueError, match="persist"):
+            model.predict(rows)
+
     def test_nan_in_one_partition(self, client):
         X, y = make_table()
         X[140, 3] = np.nan

@@ -2,6 +2,7 @@
 
 import os
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from contextlib import nullcontext
 from copy import deepcopy
 from enum import IntEnum
@@ -15,7 +16,8 @@ from sklearn.utils.validation import check_is_fitted
 from gdcore import _core, _saving
 from gdcore._checks import check_flag
 from gdcore._config import thread_count
-from gdcore._dask.blockwise import answer_lazily, chunks_of
+from gdcore._dask.alignment import paired
+from gdcore._dask.blockwise import answer_lazily, chunks_of, predict_beside
 from gdcore._dask.partitions import Partitions
 from gdcore._errors import RunawayError, UnusableColumnError
 from gdcore._estimator import Estimator, parameter_names
@@ -23,7 +25,6 @@ from gdcore._features import as_features, column_attributes, explain, is_lazy, r
 from gdcore._feedback import TRANSLATIONS, divergence, judge, progress_bar
 from gdcore._moments import Moments
 from gdcore._numbers import Floats, as_array, as_finite, as_vector, as_weights
-from gdcore._pairing import require_same_order
 from gdcore._settings import OUTCOMES, Objective, Settings, held_out_share, settings_of, solver_of
 from gdcore._streaming.chunks import Solved, advance, settle
 from gdcore._training import Arrays, InMemory, Result, Task, Training
@@ -138,7 +139,6 @@ class LinearModel(Estimator, ABC):
             Rows whose loss is kept in `history_["val_loss"]`, and that early stopping watches.
         """
         threads = thread_count(self.n_threads)
-        require_same_order(X=X, y=y, sample_weight=sample_weight)
         training: Training
         if is_lazy(X):
             if (solver := solver_of(self)) not in ("auto", "batch"):
@@ -148,6 +148,7 @@ class LinearModel(Estimator, ABC):
                 )
             training = Partitions(self, X, y, sample_weight)
         else:
+            X, y, sample_weight = paired(X=X, y=y, sample_weight=sample_weight)
             features = as_features(X, threads)
             target = self._read_target(as_vector(y, "y", features.shape[0]))
             weights = as_weights(sample_weight, features.shape[0])
@@ -165,6 +166,7 @@ class LinearModel(Estimator, ABC):
 
     def _partial_fit(self, X: Any, y: Any, sample_weight: Any, classes: Any = None) -> Self:
         if not is_lazy(X):
+            X, y, sample_weight = paired(X=X, y=y, sample_weight=sample_weight)
             self._replace_fit(advance(self, X, y, sample_weight, classes))
             return self
         draft = deepcopy(self)
@@ -172,6 +174,16 @@ class LinearModel(Estimator, ABC):
             draft._partial_fit(rows, target, weights[0] if weights else None, classes)
         self.__dict__ = draft.__dict__
         return self
+
+    def _for_scoring(
+        self, predict: Callable[[Any], Any], X: Any, y: Any, sample_weight: Any
+    ) -> tuple[Any, Any, Any]:
+        """Return y, the predictions and the weights. A Dask X goes to `self.predict` in parts."""
+        if is_lazy(X):
+            check_is_fitted(self, "coef_")
+            return predict_beside(self, X, y, sample_weight)
+        X, y, sample_weight = paired(X=X, y=y, sample_weight=sample_weight)
+        return y, predict(X), sample_weight
 
     def _settings(self, training: Training) -> Settings:
         return settings_of(self, self._objective(training.task), training.shape[0])
@@ -260,8 +272,8 @@ class LinearModel(Estimator, ABC):
     def _given_validation(self, training: Training, X_val: Any, y_val: Any, threads: int) -> Arrays:
         if X_val is None or y_val is None:
             raise ValueError("X_val and y_val must be given together.")
-        require_same_order(X_val=X_val, y_val=y_val)
         held = as_features(X_val, threads, "X_val")
+        _, y_val = paired(X_val=X_val, y_val=y_val)
         require_same_columns(held, training.shape[1], training.labels, type(self).__name__)
         held.call(_core.require_finite, held.matrix, threads)
         return held.matrix, *self._read_validation(

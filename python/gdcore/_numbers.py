@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import column_or_1d
 
+from gdcore._dask.shuffles import computed
 from gdcore._errors import NotFiniteError
 
 Floats: TypeAlias = NDArray[np.float64]
@@ -32,8 +33,11 @@ def ascends(rows: Rows) -> bool:
 
 def as_array(values: Any) -> NDArray[Any]:
     """Like `np.asarray`, but missing values do not turn into data."""
-    if type(values).__module__.startswith(("pyarrow", "narwhals")):
+    module = type(values).__module__
+    if module.startswith(("pyarrow", "narwhals")):
         return _from_arrow(values)
+    if module.startswith("dask"):
+        values = computed(values, "An input")
     if np.ma.is_masked(values):
         return np.ma.filled(values.astype(object), np.nan)
     return np.asarray(values)

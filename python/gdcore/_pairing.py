@@ -9,13 +9,9 @@ from narwhals.dependencies import is_pandas_index
 
 def require_same_order(**named: Any) -> None:
     """Raise if two pandas objects have the same index labels in different orders."""
-    indexes = [
-        (name, values.index)
-        for name, values in named.items()
-        if hasattr(values, "index") and is_pandas_index(values.index)
-    ]
+    indexes = [(name, index) for name, v in named.items() if (index := index_of(v)) is not None]
     for (name, index), (other_name, other) in combinations(indexes, 2):
-        if is_reordered(index, other):
+        if _is_reordered(index, other):
             by_label = (
                 f"pass {other_name}.loc[{name}.index]"
                 if index.is_unique
@@ -28,7 +24,12 @@ def require_same_order(**named: Any) -> None:
             )
 
 
-def is_reordered(index: Any, other: Any) -> bool:
+def index_of(values: Any) -> Any:
+    """The index of a pandas object, and None for anything else."""
+    return values.index if hasattr(values, "index") and is_pandas_index(values.index) else None
+
+
+def _is_reordered(index: Any, other: Any) -> bool:
     """Whether two indexes have the same labels, each as often, but not in the same places."""
     if len(index) != len(other) or index.nlevels != other.nlevels or index.equals(other):
         return False

@@ -1,4 +1,4 @@
-"""Dask collections as keys in a task graph, with matching partitions."""
+"""Dask collections as keys in a task graph."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -6,10 +6,7 @@ from functools import partial
 from typing import Any, NamedTuple
 from uuid import uuid4
 
-import numpy as np
-
-from gdcore._features import check_shape, is_lazy
-from gdcore._numbers import as_vector
+from gdcore._features import check_shape
 
 _MERGED_AT_ONCE = 16
 
@@ -29,15 +26,23 @@ class Parts(NamedTuple):
             [key[0] if isinstance(key, list) else key for key in keys],
         )
 
-    def map(self, function: Callable[..., Any], *others: "Parts") -> "Parts":
-        """Call function(position, partition, the others' partitions) on each."""
+    @classmethod
+    def holding(cls, values: list[Any]) -> "Parts":
+        """Partitions that are in memory."""
+        return cls({}, []).then(values)
+
+    def then(self, tasks: list[Any], *others: "Parts") -> "Parts":
+        """A partition for each task, which may refer to the keys of these and of the others."""
         name, graph = f"gdcore-{uuid4().hex}", dict(self.graph)
         for other in others:
             graph |= other.graph
-        keys = [(name, k) for k in range(len(self.keys))]
-        for k, inputs in enumerate(zip(self.keys, *(other.keys for other in others), strict=True)):
-            graph[keys[k]] = (partial(function, k), *inputs)
-        return Parts(graph, keys)
+        layer = {(name, k): task for k, task in enumerate(tasks)}
+        return Parts(graph | layer, list(layer))
+
+    def map(self, function: Callable[..., Any], *others: "Parts") -> "Parts":
+        """Call function(position, partition, the others' partitions) on each."""
+        inputs = zip(self.keys, *(other.keys for other in others), strict=True)
+        return self.then([(partial(function, k), *keys) for k, keys in enumerate(inputs)], *others)
 
     def merged(self, merge: Callable[[list[Any]], Any]) -> "Parts":
         """Merge neighbours in a tree until few are left, in an order that never varies."""
@@ -95,39 +100,6 @@ def is_frame(collection: Any) -> bool:
     return hasattr(type(collection), "map_partitions")
 
 
-def _known_lengths(collection: Any) -> Sequence[int] | None:
+def known_lengths(collection: Any) -> Sequence[int] | None:
+    """The number of rows in each partition, if that needs no computation."""
     return None if is_frame(collection) or math.isnan(collection.shape[0]) else collection.chunks[0]
-
-
-def _lengths(collection: Any, scheduler: Scheduler) -> tuple[int, ...]:
-    known = _known_lengths(collection)
-    return tuple(known or scheduler.compute(Parts.of(collection).map(_count_rows)))
-
-
-def _count_rows(_: int, part: Any) -> int:
-    return int(part.shape[0])
-
-
-def with_rows_of(X: Any, y: Any, sample_weight: Any, scheduler: Scheduler) -> list[Any]:
-    """The target, and the weights if there are any, matched to X's partitions by position."""
-    given = {"y": y} | ({} if sample_weight is None else {"sample_weight": sample_weight})
-    return [_partitioned_like(X, values, name, scheduler) for name, values in given.items()]
-
-
-def _partitioned_like(X: Any, values: Any, name: str, scheduler: Scheduler) -> Any:
-    import dask.array as da  # noqa: PLC0415
-
-    if is_lazy(values) and values.npartitions == X.npartitions:
-        lengths = _known_lengths(X), _known_lengths(values)
-        if None in lengths or lengths[0] == lengths[1]:
-            return values
-    wanted = _lengths(X, scheduler)
-    if np.isscalar(values) and name == "sample_weight":
-        return da.full(sum(wanted), values, chunks=(wanted,))
-    if not is_lazy(values):
-        return da.from_array(as_vector(values, name, sum(wanted)), (wanted,), name=False)
-    own = _lengths(values, scheduler)
-    as_vector(np.broadcast_to(0, sum(own)), name, sum(wanted))
-    array = values.to_dask_array(own) if is_frame(values) else values
-    array = array.copy().compute_chunk_sizes() if _known_lengths(array) is None else array
-    return array.rechunk({0: wanted})

@@ -10,7 +10,9 @@ import numpy as np
 
 from gdcore import _core
 from gdcore._config import thread_count
-from gdcore._dask.collections import Parts, Scheduler, by_rows, is_frame, with_rows_of
+from gdcore._dask.alignment import align, by_name
+from gdcore._dask.collections import Parts, Scheduler, by_rows, is_frame
+from gdcore._dask.tally import Tally, tally_of, target_sums
 from gdcore._features import as_features, require_same_columns
 from gdcore._labels import ClassCounts, Labels, encode, require_classes
 from gdcore._numbers import Floats, as_finite, as_floats, as_vector, as_weights
@@ -39,6 +41,7 @@ class _Summary(NamedTuple):
 
     n_rows: int
     weight: float
+    weighted_sum: float  # of a target that is a quantity
     counts: Any
     head: Any
 
@@ -49,6 +52,7 @@ class _Block(NamedTuple):
     X: Any
     target: Floats
     weights: Floats | None
+    tally: Tally = Tally({}, {})
 
 
 class Partitions:
@@ -60,12 +64,10 @@ class Partitions:
         # Dask gives each task one core, unless there are too few tasks to go round.
         threads = thread_count(model.n_threads)
         self._threads = 1 if scheduler.client else max(threads // X.npartitions, 1)
-        given = with_rows_of(X, y, sample_weight, scheduler)
-        features, columns = Parts.of(X), [Parts.of(values) for values in given]
+        features, columns, shuffled = align(X, y, sample_weight, scheduler)
         # Alone, y need not be in the order of X, and so need not make Dask read the other columns.
-        alone = (
-            [Parts.of(given[0].optimize())] if len(given) == 1 and is_frame(given[0]) else columns
-        )
+        # `optimize` would also join partitions, and so change what `random_split` draws.
+        alone = [Parts.of(y.simplify())] if len(columns) == 1 and is_frame(y) else columns
 
         classifies = hasattr(model, "predict_proba")
         summaries, (self._layout, head) = _survey(
@@ -85,11 +87,17 @@ class Partitions:
             np.resize(_read_targets(self.task, 0, summaries[0].head).target, head.shape[0]),
             None,
         )
-        self._blocks = features.map(partial(_read_block, self.task), *columns)
+        self._blocks = features.map(partial(_read_block, self.task, shuffled), *columns)
         self._targets = alone[0].map(partial(_read_targets, self.task), *alone[1:])
         size = 8 * (self.stored * (1 + self.sparse) + 2 * self.shape[0])
         if kept := scheduler.keep_if_room(self._blocks, size):
             self._blocks = self._targets = kept
+        weighted_sum = (
+            sum(summary.weighted_sum for summary in summaries)
+            if self.task.weights is None
+            else self.task.weights @ self.task.target
+        )
+        self._sums = {"y": np.array([self.shape[0], self.weight, weighted_sum])}
         self._known: dict[bytes, list[bytes]] = {}
 
     @property
@@ -110,8 +118,12 @@ class Partitions:
         return self._known[request]
 
     def _send(self, request: bytes, parts: Parts, layout: _Layout | None) -> list[bytes]:
-        answers = parts.map(partial(_answer, request, layout, self._threads))
-        return self._scheduler.compute(answers.merged(partial(_merge, request)))
+        answers = parts.map(partial(_answer_with_tally, request, layout, self._threads))
+        results = self._scheduler.compute(answers.merged(partial(_merge, request)))
+        tally = Tally.merged([tally for _, tally in results])
+        tally.require_paired()
+        tally.require_rows_of(self._sums)
+        return [answer for answer, _ in results]
 
     def everywhere(self, holds: Callable[[Arrays], bool]) -> bool:
         """Whether something is true of every partition."""
@@ -167,9 +179,10 @@ def _summarize(classifies: bool, _: int, y: Any, weights: Any = None) -> _Summar
         return None
     y, weights = as_vector(y, "y", None), as_weights(weights, len(y), "y", whole=False)
     counts = ClassCounts.of(encode(y), weights) if classifies else None
-    return _Summary(
-        len(y), float(len(y) if weights is None else weights.sum()), counts, y[:3].copy()
-    )
+    _, weight, total = target_sums(np.zeros(len(y)) if classifies else as_finite(y, "y"), weights)[
+        0
+    ]
+    return _Summary(len(y), float(weight), total, counts, y[:3].copy())
 
 
 def _read_targets(task: Task, _: int, y: Any, weights: Any = None) -> _Block:
@@ -177,25 +190,27 @@ def _read_targets(task: Task, _: int, y: Any, weights: Any = None) -> _Block:
         return _Block(None, np.empty(0), None)
     y, weights = as_vector(y, "y", None), as_weights(weights, len(y), "y", whole=False)
     if task.classes is None:
-        return _Block(None, as_finite(y, "y"), weights)
+        return _targets_block(as_finite(y, "y"), weights)
     positions = encode(y).among(task.classes.tolist())
     if task.class_weights is not None:
         weights = np.append(task.class_weights, 0).take(positions) * (
             1 if weights is None else weights
         )
     # A class that the model leaves out has no weight.
-    return _Block(None, np.minimum(positions, len(task.classes) - 1).astype(np.float64), weights)
+    return _targets_block(np.minimum(positions, len(task.classes) - 1).astype(np.float64), weights)
 
 
-def _read_block(task: Task, position: int, X: Any, y: Any, weights: Any = None) -> _Block:
-    if X.shape[0] != len(y):
-        raise ValueError(
-            f"Partition {position} of X has {X.shape[0]} rows, but that of y has {len(y)}. Take "
-            "both from one DataFrame, or give them the same partitions."
-        )
+def _targets_block(target: Floats, weights: Floats | None) -> _Block:
+    return _Block(None, target, weights, Tally({"y": target_sums(target, weights)}, {}))
+
+
+def _read_block(task: Task, shuffled: bool, position: int, X: Any, *vectors: Any) -> _Block:
+    # A sample of each class leaves the sums of y as they are.
+    tally = tally_of(by_name(position, X, *vectors), sum_columns=shuffled)
     if type(X) is np.ndarray and X.dtype.kind in "biuf" and X.dtype != np.float16:
         X = as_floats(X, "X")  # once, if the blocks are kept: arrays off the wire are unaligned
-    return _read_targets(task, position, y, weights)._replace(X=X)
+    block = _read_targets(task, position, *vectors)
+    return block._replace(X=X, tally=Tally.merged([block.tally, tally]))
 
 
 def _arrays(block: _Block, layout: _Layout | None, threads: int) -> Arrays:
@@ -216,8 +231,15 @@ def _answer(
     return _core.answer_request(request, _arrays(block, layout, threads), position, threads)
 
 
-def _merge(request: bytes, answers: list[bytes]) -> bytes:
-    return _core.merge_answers(request, answers)
+def _answer_with_tally(
+    request: bytes, layout: _Layout | None, threads: int, position: int, block: _Block
+) -> tuple[bytes, Tally]:
+    return _answer(request, layout, threads, position, block), block.tally
+
+
+def _merge(request: bytes, results: list[tuple[bytes, Tally]]) -> tuple[bytes, Tally]:
+    answers, tallies = zip(*results, strict=True)
+    return _core.merge_answers(request, list(answers)), Tally.merged(tallies)
 
 
 def _check(holds: Callable[[Arrays], bool], layout: _Layout, _: int, block: _Block) -> bool:

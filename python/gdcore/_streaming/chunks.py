@@ -12,7 +12,6 @@ from gdcore._features import as_features, column_attributes
 from gdcore._feedback import divergence
 from gdcore._labels import ClassCounts, class_weights, encode
 from gdcore._numbers import Floats, as_finite, as_vector, as_weights
-from gdcore._pairing import require_same_order
 from gdcore._settings import OUTCOMES, Settings, settings_of
 from gdcore._streaming import exact
 from gdcore._streaming.all_columns import advance_all_columns
@@ -61,7 +60,6 @@ def advance(model: LinearModel, X: Any, y: Any, sample_weight: Any, classes: Any
     } or column_attributes(features)
     stream: Stream = dict(getattr(model, "_stream", {"prior_weight": 0})) if resumes else {}
     n_rows, n_columns = features.shape
-    require_same_order(X=X, y=y, sample_weight=sample_weight)
     y, weights = as_vector(y, "y", n_rows), as_weights(sample_weight, n_rows, whole=not resumes)
     if hasattr(model, "predict_proba"):
         task = _read_classes(model, y, weights, classes, stream)
