@@ -1,16 +1,22 @@
 """What the training and validation rows say about a model, in plain words."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from scipy import sparse
 
+from gdcore._linear_model import LinearModel
 from gdcore._text import listed, number
 from gdcore.diagnostics._covariance import covariances, variance_inflation
+from gdcore.evaluation._copies import copied_rows
 from gdcore.evaluation._goals import TITLES, Answers, Classification, Goal, Regression
 from gdcore.evaluation._leaks import Design, leaks_of_classes, leaks_of_quantity
 
 Findings = Iterator[tuple[str, str]]
+
+# Copies matter from this share of the held-out rows or of a class, and from this share of the loss.
+_MIN_COPIED, _MIN_OPTIMISM = 0.05, 0.005
 
 
 def notice(
@@ -25,6 +31,30 @@ def notice(
     yield from gap or ([] if outliers else _underfitting(goal, train, curved))
     yield from _collinearity(design)
     yield from outliers
+
+
+def repeated_rows(goal: Goal, model: Any, matrices: list[Any], parts: list[Answers]) -> Findings:
+    """Held-out rows that the model has seen, if they are enough to matter. It looks at no score."""
+    if not matrices:
+        return
+    target, n_train = np.concatenate([part.actual for part in parts]), len(parts[0].actual)
+    strata = target if isinstance(goal, Classification) else np.zeros(len(target), int)
+    copies = copied_rows(matrices, target)
+    shares = np.bincount(strata[n_train:], copies) / np.bincount(strata[n_train:])
+    matter = shares >= _MIN_COPIED
+    if isinstance(model, LinearModel):
+        # A linear fit's loss on its own n rows is too low by about 2p/n of it (Akaike).
+        originals = np.maximum(np.bincount(strata[:n_train]) * (1 - shares), 1)
+        matter &= shares * 2 * (model.n_features_in_ + 1) / originals >= _MIN_OPTIMISM
+    if matter.any():
+        worst = (shares * matter).argmax()
+        of_class = f" of the class {goal.classes[worst]!r}" if goal.classes else ""
+        yield (
+            "duplicates",
+            f"Duplicate rows. About {shares[worst]:.0%} of the validation and test rows{of_class} "
+            "are copies of training rows, so the scores below may be too good. Drop the copies, "
+            "keep them together with groups=, or do any oversampling inside a pipeline.",
+        )
 
 
 def _leakage(goal: Goal, design: Design, train: Answers) -> Findings:

@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.metrics import make_scorer, mean_pinball_loss
 from sklearn.model_selection import FixedThresholdClassifier
 
 from gdcore import metrics, reference
@@ -17,8 +16,10 @@ from gdcore.metrics._confusion import tally
 from gdcore.metrics._ranking import Ranked
 from gdcore.metrics._scorers import Responses, Scorer
 from gdcore.model_selection._sample import Sample
+from gdcore.model_selection._scoring import default_scoring, final_step
 
 RARE_SHARE = 0.2
+_YES_OF = {frozenset({"no", "yes"}): "yes", frozenset({"false", "true"}): "true"}
 
 TITLES = {
     "r2": "R²",
@@ -55,7 +56,7 @@ Scoring = Callable[[Floats | None], dict[str, float]]
 
 
 class Goal(ABC):
-    """`model` is the last step of the user's estimator."""
+    """What is asked of a model, and how its answers are scored."""
 
     classes: Any = None
     pos_label: Any = None
@@ -66,6 +67,10 @@ class Goal(ABC):
         return {
             name: float(value) for name, value in self.scoring(answers)(answers.weights).items()
         }
+
+    def tunes_corrected(self, scorer: Any) -> bool:
+        """Whether candidates need their probabilities corrected before this scorer sees them."""
+        return False
 
     def settle(self, validation: Answers, min_recall: float | None) -> list[str]:
         """Make any choice that the validation rows are for, and say what it was."""
@@ -104,15 +109,15 @@ class Regression(Goal):
     """A robust or quantile model is judged by its own kind of error."""
 
     def __init__(self, model: Any, sample: Sample) -> None:
+        self._tuned_by = default_scoring(model) or "neg_mean_squared_error"
+        model = final_step(model)
         own = isinstance(model, LinearRegression)
         self.loss = model.loss if own else "mse"
         self.level = model.quantile if self.loss == "quantile" else 0.5
         self._has_zeros = not sample.quantities.all()
 
     def default_scoring(self) -> Any:
-        if self.loss == "quantile":
-            return make_scorer(mean_pinball_loss, greater_is_better=False, alpha=self.level)
-        return "neg_mean_squared_error" if self.loss == "mse" else "neg_mean_absolute_error"
+        return self._tuned_by
 
     def answers(self, model: Any, X: Any, rows: Sample) -> Answers:
         return Answers(rows.quantities, np.ravel(model.predict(X)), rows.weights)
@@ -160,15 +165,15 @@ class Regression(Goal):
 
 
 class Classification(Goal):
-    """Of two classes the positive one is the later, unless only the earlier is rare."""
+    """`rebalanced` says whether any candidate weights or resamples the classes."""
 
-    def __init__(self, model: Any, training: Sample, pos_label: Any) -> None:
+    def __init__(self, model: Any, training: Sample, pos_label: Any, *, rebalanced: bool) -> None:
         self.classes = training.labels.classes.tolist()
         totals = np.bincount(training.labels.positions, training.weights)
         self.shares = totals / totals.sum()
         self.binary = len(self.classes) == 2
         self.rare = bool(self.shares.min() * len(self.classes) < 2 * RARE_SHARE)
-        self.positive = int(not (self.binary and self.shares[0] < RARE_SHARE))
+        self.positive = self._default_positive(training.whole) if self.binary else 1
         if pos_label is not None:
             if not self.binary or pos_label not in self.classes:
                 raise ValueError(
@@ -176,15 +181,37 @@ class Classification(Goal):
                 )
             self.positive = self.classes.index(pos_label)
         self.pos_label = self.classes[self.positive] if self.binary else None
-        self._weighted = getattr(model, "class_weight", None) is not None
+        self._rebalanced = rebalanced
         self._has_probabilities = hasattr(model, "predict_proba")
+
+    def _default_positive(self, sample: Sample) -> int:
+        """Of names, the rarer. Of yes and no or of numbers, yes or the greater, unless common."""
+        usual = 1
+        if isinstance(self.classes[0], str):
+            words = [label.strip().lower() for label in self.classes]
+            yes = _YES_OF.get(frozenset(words))
+            if yes is None:
+                # Counted on all rows, so that the choice does not depend on the split.
+                totals = np.bincount(sample.labels.among(self.classes), sample.weights)
+                return int(totals[1] <= totals[0])
+            usual = words.index(yes)
+        return 1 - usual if self.shares[1 - usual] < RARE_SHARE else usual
 
     def default_scoring(self) -> Any:
         if self.binary and self.rare:
             return "average_precision"
-        if self._weighted or not self._has_probabilities:
-            return "roc_auc" if self.binary else "balanced_accuracy"
-        return "neg_log_loss"
+        if self.binary and (self._rebalanced or not self._has_probabilities):
+            return "roc_auc"
+        return "neg_log_loss" if self._has_probabilities else "balanced_accuracy"
+
+    def tunes_corrected(self, scorer: Any) -> bool:
+        # With two classes the correction changes no ranking, and the threshold is chosen later.
+        reads_probabilities = "neg_log_loss" in repr(scorer) or "'predict_proba'" in repr(scorer)
+        return (
+            self._rebalanced
+            and self._has_probabilities
+            and (reads_probabilities or not self.binary)
+        )
 
     def answers(self, model: Any, X: Any, rows: Sample) -> Answers:
         said = Responses(model, X)
@@ -299,6 +326,7 @@ def scorer_for(goal: Goal, scoring: Any) -> Any:
         "mae": "mean_absolute_error",
         "mape": "mean_absolute_percentage_error",
         "log_loss": "log_loss",
+        "pinball": "mean_pinball_loss",
     }
     scoring = goal.default_scoring() if scoring is None else scoring
     if isinstance(scoring, str) and scoring in short:

@@ -5,18 +5,23 @@ from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import sparse
+from numpy.typing import NDArray
+from scipy import sparse, stats
 
 from gdcore._moments import MEAN, VARIANCE, Moments
-from gdcore._numbers import Floats
+from gdcore._numbers import Floats, Rows
 from gdcore.diagnostics._covariance import Inverse, covariances
 from gdcore.evaluation._encoder import Output
 from gdcore.metrics._ranking import Ranked
 
 # The shares of the target's variance that are too good to be true.
 _ALONE, _IN_PAIRS, _EXACT = 0.99, 0.998, 1 - 1e-8
+_MONOTONE = 0.99  # the same, of its ranks
 _MOST_TOGETHER = 5
 _LEAST_ROWS = 30
+_LEAST_IN_CLASS = 5
+# Every column is screened on some pairs of rows, and the best few are looked at on more rows.
+_SCREENED_PAIRS, _MIN_CONCORDANCE, _MAX_SUSPECTS, _RANKED_ROWS = 200, 0.4, 10, 2000
 
 
 class Design(NamedTuple):
@@ -26,10 +31,28 @@ class Design(NamedTuple):
     outputs: list[Output]
     moments: Moments  # with products, unless there are too many columns
 
-    def column(self, j: int) -> Floats:
-        """The values of one column."""
-        values = self.X[:, [j]]
+    def column(self, j: int, step: int = 1) -> Floats:
+        """The values of one column, in every row or at steps."""
+        values = self.X[:, [j]][::step] if sparse.issparse(self.X) else self.X[::step, j]
         return np.ravel(values.toarray() if sparse.issparse(values) else values).astype(float)
+
+    def present(self, j: int, step: int = 1) -> NDArray[np.bool_]:
+        """Which of those values are the user's, and not filled in for gaps."""
+        name, source, _ = self.outputs[j]
+        mark = Output(f"{name} is missing", source, False)
+        if mark in self.outputs:
+            return np.asarray(self.column(self.outputs.index(mark), step) == 0)
+        return np.ones(len(range(0, self.X.shape[0], step)), bool)
+
+    def suspects(self, pairs: list[tuple[Rows, Rows]]) -> list[int]:
+        """The columns that best order each of some lists of pairs of rows, either way round."""
+        concordance = np.zeros(self.X.shape[1])
+        for low, high in pairs:
+            change = self.X[high].astype(float) - self.X[low].astype(float)
+            signs = change.sign() if sparse.issparse(change) else np.sign(change)
+            concordance += abs(np.ravel(signs.sum(axis=0))) / (len(low) * len(pairs))
+        likely = np.flatnonzero(concordance >= _MIN_CONCORDANCE)
+        return list(likely[np.argsort(-concordance[likely], kind="stable")[:_MAX_SUSPECTS]])
 
     def sources(self, columns: Any) -> list[Hashable]:
         """The user's columns behind these."""
@@ -61,7 +84,8 @@ def leaks_of_quantity(design: Design, target: Floats) -> list[Hashable]:
     if len(target) < _LEAST_ROWS:
         return []
     explained = design.explained(target)
-    alone = design.sources(np.flatnonzero(explained >= _ALONE)) or design.telling_levels(explained)
+    copies = np.union1d(np.flatnonzero(explained >= _ALONE), _monotone_copies(design, target))
+    alone = design.sources(copies) or design.telling_levels(explained)
     if alone or not design.moments.products.size:
         return alone
     covariance = covariances(design.moments)
@@ -83,19 +107,46 @@ def leaks_of_quantity(design: Design, target: Floats) -> list[Hashable]:
     return needed if len(needed) <= _MOST_TOGETHER else []
 
 
+def _monotone_copies(design: Design, target: Floats) -> Rows:
+    """The columns of which the target is a rising or falling function, or nearly so."""
+    step = len(target) // _RANKED_ROWS + 1
+    y = target[::step]
+    order = y.argsort(kind="stable")
+    # Each row faces the one a quarter of the way further up, if its target is greater.
+    low, high = order[: -(len(y) // 4)], order[len(y) // 4 :]
+    differ = np.flatnonzero(y[low] < y[high])
+    if len(differ) < _LEAST_IN_CLASS:
+        return np.zeros(0, np.int64)
+    differ = differ[:: len(differ) // _SCREENED_PAIRS + 1]
+    found = []
+    for j in design.suspects([(low[differ] * step, high[differ] * step)]):
+        rows = design.present(j, step)
+        ranks = stats.rankdata(y[rows]) - (rows.sum() + 1) / 2
+        # The slope of the column's ranks on the target's is Spearman's correlation, but for
+        # ties in the target, which do not keep it from reaching ±1.
+        overlap, size = ranks @ stats.rankdata(design.column(j, step)[rows]), ranks @ ranks
+        if rows.sum() >= _LEAST_ROWS and overlap**2 >= _MONOTONE * size**2 > 0:
+            found.append(j)
+    return np.array(found, np.int64)
+
+
 def leaks_of_classes(design: Design, positions: Any, n_classes: int) -> list[Hashable]:
     """The columns that alone tell every class from every other."""
-    if len(positions) < _LEAST_ROWS or np.bincount(positions).min() < 5:
+    if len(positions) < _LEAST_ROWS or np.bincount(positions).min() < _LEAST_IN_CLASS:
         return []
     members = [positions == k for k in range(n_classes)]
     by_class = np.array([design.explained(member.astype(float)) for member in members])
     found = design.telling_levels(by_class.mean(axis=0))
-    for j in np.argsort(-by_class.sum(axis=0))[:5]:
-        values = design.column(j)
-        order = np.argsort([values[member].mean() for member in members])
-        neighbours = (
-            (members[low] | members[high], members[high]) for low, high in pairwise(order)
-        )
+    count = max(_SCREENED_PAIRS // n_classes, _LEAST_IN_CLASS)
+    spaced = [rows[np.arange(count) * len(rows) // count] for rows in map(np.flatnonzero, members)]
+    # Ranks see what a correlation misses: a rare class at one end of a column, or a long tail.
+    for j in design.suspects(list(pairwise(spaced))):
+        values, present = design.column(j), design.present(j)
+        # Gaps are passed over, unless they leave too little of a class.
+        known = [member & present for member in members]
+        known = known if min(map(np.sum, known)) >= _LEAST_ROWS else members
+        order = np.argsort([values[member].mean() for member in known])
+        neighbours = ((known[low] | known[high], known[high]) for low, high in pairwise(order))
         if all(
             Ranked(higher[rows], values[rows], None).roc_area() >= 0.999
             for rows, higher in neighbours

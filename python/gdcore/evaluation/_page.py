@@ -15,6 +15,7 @@ from gdcore import plot
 from gdcore._extras import import_extra
 from gdcore._labels import Labels
 from gdcore._text import listed
+from gdcore.plot._canvas import literal
 
 if TYPE_CHECKING:
     from gdcore.evaluation._result import Evaluation
@@ -56,18 +57,26 @@ def _pictures(result: Evaluation) -> dict[str, Callable[..., Any]]:
             }
             for part in (test, validation)
         )
-        pictures = {
+        curves = {
             "Precision and recall on the test rows": partial(plot.precision_recall, **on_test),
             "ROC curve on the test rows": partial(plot.roc, **on_test),
             "The threshold, on the validation rows": partial(
                 plot.threshold_scores, **on_validation, threshold=result.threshold
             ),
         }
+        pictures = {
+            f"{caption}, for {result.pos_label!r}": partial(_for_class, draw, result.pos_label)
+            for caption, draw in curves.items()
+        }
     return pictures | {
         "Confusion matrix of the test rows": partial(
             plot.confusion_matrix, *labels, sample_weight=test.weights
         )
     }
+
+
+def _for_class(draw: Callable[..., Any], label: Any, ax: Any) -> None:
+    draw(ax=ax).set_title(f"Positive class: {literal(label)}")
 
 
 def _as_svg(draw: Callable[..., Any]) -> str:

@@ -7,6 +7,7 @@ from sklearn import model_selection
 
 from gdcore._checks import check_integer
 from gdcore._numbers import Rows
+from gdcore.evaluation._time_order import require_dates_in_order, time_ranks
 from gdcore.model_selection._sample import Sample, Subset
 from gdcore.model_selection._three_way import group_numbers, three_way_rows
 
@@ -19,18 +20,34 @@ class Layout(NamedTuple):
     classifies: bool
     time_ordered: bool
     seed: int
+    rows: Rows  # those that have weight, in time order if there is one
+    time_column: Any = None
+    times: Rows | None = None  # each row's rank in that column
+
+    @classmethod
+    def of(cls, sample: Sample, time_ordered: Any, seed: int, *, classifies: bool) -> "Layout":
+        """`time_ordered` is a flag, or a column to sort by."""
+        rows = np.flatnonzero(np.ones(sample.n_rows) if sample.weights is None else sample.weights)
+        if time_ordered is None or isinstance(time_ordered, bool | np.bool_):
+            if time_ordered:
+                require_dates_in_order(sample.X, rows)
+            return cls(classifies, bool(time_ordered), seed, rows)
+        times = time_ranks(sample.X, time_ordered, rows)
+        rows = rows[times[rows].argsort(kind="stable")]
+        return cls(classifies, True, seed, rows, time_ordered, times)
 
     def split(self, sample: Sample, sizes: tuple[float, float]) -> dict[str, Subset]:
         """Rows of weight zero are in no part."""
-        counted: Rows = np.flatnonzero(
-            np.ones(sample.n_rows) if sample.weights is None else sample.weights
-        )
-        rows = sample.subset(counted)
+        rows = sample.subset(self.rows)
         strata = rows.labels if self.classifies and not self.time_ordered else None
         if self.classifies and len(rows.labels.classes) < 2:
             raise ValueError(f"y has only one class: {rows.labels.classes.tolist()}.")
         chosen = three_way_rows(
-            rows.n_rows, sizes, strata, rows.groups, None if self.time_ordered else self.seed
+            rows.n_rows,
+            sizes,
+            strata,
+            self._kept_together(rows),
+            None if self.time_ordered else self.seed,
         )
         parts = {name: rows.subset(np.sort(part)) for name, part in zip(PARTS, chosen, strict=True)}
         for name, part in parts.items():
@@ -50,6 +67,7 @@ class Layout(NamedTuple):
     def describe(self, parts: dict[str, Subset]) -> str:
         """The split in a sentence."""
         how = "in time order" if self.time_ordered else "at random"
+        how += f" of the column {self.time_column!r}" * (self.times is not None)
         how += ", by group" * (parts["train"].groups is not None)
         how += ", with the same mix of classes" * (self.classifies and not self.time_ordered)
         train, validation, test = (f"{part.n_rows:,}" for part in parts.values())
@@ -77,12 +95,21 @@ class Layout(NamedTuple):
         kind = model_selection.StratifiedKFold if self.classifies else model_selection.KFold
         return kind(count, shuffle=True, random_state=self.seed % 2**32)
 
+    def _kept_together(self, rows: Subset) -> Any:
+        """The groups, or else the times: of two rows with the same time, neither is the past."""
+        groups = rows.groups
+        return self.times[rows.rows] if groups is None and self.times is not None else groups
+
     def _growing_folds(self, count: int, train: Subset) -> list[tuple[Rows, Rows]]:
+        together = self._kept_together(train)
         units = (
-            np.arange(train.n_rows)
-            if train.groups is None
-            else group_numbers(train.groups, train.n_rows)
+            np.arange(train.n_rows) if together is None else group_numbers(together, train.n_rows)
         )
+        if units.max() < 2:
+            raise ValueError(
+                "Tuning in time order needs three different times or groups in the training rows, "
+                f"but they have {units.max() + 1}. Leave out param_grid, or pass a splitter as cv."
+            )
         splitter = model_selection.TimeSeriesSplit(max(min(count, units.max()), 2))
         folds = [
             (

@@ -24,7 +24,7 @@ class Evaluation:
     ----------
     model : estimator
         Fitted on the training rows, so the scores are its own. It takes raw rows like those of X,
-        and `predict` applies the threshold.
+        and `predict` applies the threshold. Its probabilities are for the true class shares.
     test_scores, validation_scores, train_scores : dict
         By metric name, with those that suit the data first.
     baseline_scores : dict
@@ -32,8 +32,8 @@ class Evaluation:
     intervals : dict
         95% bootstrap intervals for the test scores.
     findings : dict
-        Sentences under "leakage", "overfitting", "drift", "underfitting", "collinearity",
-        "outliers" and "few rows", for those that apply.
+        Sentences under "duplicates", "leakage", "overfitting", "drift", "underfitting",
+        "collinearity", "outliers" and "few rows", for those that apply.
     columns : dict
         What was done to each column of X.
     best_params : dict
@@ -41,7 +41,7 @@ class Evaluation:
     threshold, pos_label : for two classes, and otherwise None
     coefficients : CoefficientTable or None
     rows : dict
-        The row numbers of "train", "validation" and "test".
+        The row numbers of "train", "validation" and "test", in time order if there is one.
     """
 
     model: Any
@@ -87,11 +87,16 @@ class Evaluation:
         notes = [f"{listed(names, 8)}: {note}" for note, names in self._columns_by_note().items()]
         sections = {
             "Findings": _bullets(findings),
-            "Scores": aligned(self._score_cells()),
+            self._scores_heading(): aligned(self._score_cells()),
             "Method": _bullets(self.method),
             "Columns": _bullets(notes),
         }
         return "\n\n".join([self.title, *(f"{name}\n{text}" for name, text in sections.items())])
+
+    def _scores_heading(self) -> str:
+        if self.pos_label is None:
+            return "Scores"
+        return f"Scores, with {self.pos_label!r} as the positive class"
 
     def _score_cells(self) -> list[list[str]]:
         parts = (self.train_scores, self.validation_scores, self.test_scores)
