@@ -66,12 +66,17 @@ def test_one_shuffle_serves_all(method, pick):
         "X in memory": lambda f: LinearRegression().fit(TABLE[COLUMNS], f.y),
         "weights": lambda f: LinearRegression().partial_fit(f[COLUMNS], f.y, TABLE.w.to_numpy()),
         "predictions": lambda f: MODEL.predict(f[COLUMNS]),
-        "metric": lambda f: metrics.r2_score(f.y, f.u),
+        "metric": lambda f: metrics.r2_score(f.y, f.u.values),
     },
 )
 def test_what_is_computed_apart_from_a_shuffle_is_refused(how, call):
     with pytest.raises(ValueError, match="persist"):
         call(dd.from_pandas(TABLE, 2).shuffle("shop", shuffle_method=how))
+
+
+def test_a_metric_computes_its_columns_together():
+    frame = shuffled()
+    assert_allclose(metrics.mean_squared_error(frame.y, frame.u), ((TABLE.y - TABLE.u) ** 2).mean())
 
 
 def test_the_remedy_works():
@@ -118,6 +123,19 @@ def test_from_pandas_sorts_only_one_side(method, pick):
     with pytest.raises(ValueError, match="different orders"):
         getattr(LinearRegression(), method)(*pick(table))
     assert_right(method, dd.from_pandas(table[COLUMNS], 3, sort=False), table.y, table.w)
+
+
+@each(
+    "draw",
+    [lambda f: f.random_split([0.5, 0.5], 0)[0], lambda f: f.sample(frac=0.5, random_state=0)],
+)
+def test_a_fit_has_the_rows_that_the_user_drew(draw, tmp_path):
+    dd.from_pandas(TABLE, 4).to_parquet(tmp_path)
+    train = draw(dd.read_parquet(tmp_path, columns=[*COLUMNS, "y"]))
+    rows = train.compute()
+    expected = linear_model.LinearRegression().fit(rows[COLUMNS], rows.y).coef_
+    for method, y in zip(METHODS, (train.y, rows.y), strict=True):
+        assert_allclose(getattr(LinearRegression(), method)(train[COLUMNS], y).coef_, expected)
 
 
 def test_other_labels_are_paired_by_position():

@@ -1,5 +1,6 @@
 """X, y and weights as one graph, in which their partitions have the same rows."""
 
+from collections.abc import Sequence
 from functools import partial
 from itertools import pairwise
 from typing import Any, NamedTuple
@@ -7,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gdcore._dask.collections import Parts, Scheduler, is_frame, known_lengths
-from gdcore._dask.shuffles import computed, require_divisions, require_unique_labels, shuffles_in
+from gdcore._dask.shuffles import require_divisions, require_unique_labels, shuffles_in
 from gdcore._dask.tally import other_rows
 from gdcore._features import is_lazy
 from gdcore._numbers import as_vector
@@ -24,11 +25,31 @@ class Aligned(NamedTuple):
     shuffled: bool
 
 
-def paired(**named: Any) -> list[Any]:
-    """For an X in memory: compute the Dask collections among these, and check their order."""
-    named = {name: computed(v, name) if is_lazy(v) else v for name, v in named.items()}
+def paired(**named: Any) -> tuple[Any, ...]:
+    """Arguments with a value for each row, in memory and with their rows in one order."""
+    if lazy := [name for name, values in named.items() if is_lazy(values)]:
+        parts = _in_one_order(named)
+        graph = {key: task for name in lazy for key, task in parts[name].graph.items()}
+        together = Parts(graph, [parts[name].keys for name in lazy])
+        pieces = Scheduler(named[lazy[0]], None).compute(together)
+        named |= zip(lazy, map(_concatenated, pieces), strict=True)
     require_same_order(**named)
-    return list(named.values())
+    return tuple(named.values())
+
+
+def _in_one_order(named: dict[str, Any]) -> dict[str, Parts]:
+    """The graphs of the Dask collections. A shuffle must serve all, or leave only one order."""
+    parts = {name: Parts.of(v) for name, v in named.items() if is_lazy(v)}
+    shuffles = {
+        name: shuffles_in(parts[name].graph if name in parts else {})
+        for name, values in named.items()
+        if values is not None and not np.isscalar(values)
+    }
+    if len(set(shuffles.values())) > 1:
+        for name in filter(shuffles.get, shuffles):
+            require_divisions(named[name], name)
+            parts[name] = parts[name].map(partial(_in_fixed_order, name))
+    return parts
 
 
 def align(X: Any, y: Any, sample_weight: Any, scheduler: Scheduler) -> Aligned:
@@ -37,14 +58,9 @@ def align(X: Any, y: Any, sample_weight: Any, scheduler: Scheduler) -> Aligned:
     given = {"X": X, "y": y}
     if sample_weight is not None and not uniform:
         given["sample_weight"] = sample_weight
-    parts = {name: Parts.of(values) for name, values in given.items() if is_lazy(values)}
-    shuffles = {name: shuffles_in(parts[name].graph if name in parts else {}) for name in given}
-    if len(set(shuffles.values())) > 1:
-        for name in filter(shuffles.get, given):
-            require_divisions(given[name], name)
-            parts[name] = parts[name].map(partial(_in_fixed_order, name))
-
-    if unlike := [name for name, values in given.items() if not _is_cut_like(X, values)]:
+    parts = _in_one_order(given)
+    alike = {name for name, own in parts.items() if len(own.keys) == len(parts["X"].keys)}
+    if unlike := [n for n, values in given.items() if n not in alike or _cuts_differ(X, values)]:
         wanted = _lengths(X, parts["X"], scheduler)
         for name in unlike:
             if name in parts:
@@ -56,7 +72,7 @@ def align(X: Any, y: Any, sample_weight: Any, scheduler: Scheduler) -> Aligned:
     if uniform:
         parts["sample_weight"] = parts["y"].map(partial(_uniform, sample_weight))
     vectors = [parts[name] for name in _NAMES[1:] if name in parts]
-    return Aligned(parts["X"], vectors, any(shuffles.values()))
+    return Aligned(parts["X"], vectors, bool(shuffles_in(parts["X"].graph)))
 
 
 def by_name(position: int, X: Any, *vectors: Any) -> dict[str, Any]:
@@ -79,17 +95,12 @@ def _uniform(weight: float, _: int, y: Any) -> Any:
     return np.full(len(y), weight)
 
 
-def _is_cut_like(X: Any, values: Any) -> bool:
-    if not is_lazy(values) or values.npartitions != X.npartitions:
-        return False
-    # Unknown lengths are checked as the partitions are read.
+def _cuts_differ(X: Any, values: Any) -> bool:
+    """As far as is known. Other lengths are checked as the partitions are read."""
+    if is_frame(X) and is_frame(values) and X.known_divisions and values.known_divisions:
+        return bool(X.divisions != values.divisions)
     lengths = known_lengths(X), known_lengths(values)
-    if None not in lengths:
-        return lengths[0] == lengths[1]
-    sorted_frames = (
-        is_frame(X) and is_frame(values) and X.known_divisions and values.known_divisions
-    )
-    return not sorted_frames or X.divisions == values.divisions
+    return None not in lengths and lengths[0] != lengths[1]
 
 
 def _lengths(collection: Any, parts: Parts, scheduler: Scheduler) -> list[int]:
@@ -121,8 +132,13 @@ def _recut(parts: Parts, own: list[int], wanted: list[int]) -> Parts:
 def _joined(lengths: list[int], rows: slice, *pieces: Any) -> Any:
     if list(map(len, pieces)) != lengths:
         raise other_rows()
+    whole = _concatenated(pieces)
+    return whole[rows] if index_of(whole) is None else whole.iloc[rows]
+
+
+def _concatenated(pieces: Sequence[Any]) -> Any:
     if index_of(pieces[0]) is None:
-        return np.concatenate(pieces)[rows]
+        return np.concatenate(pieces)
     import pandas as pd  # noqa: PLC0415
 
-    return pd.concat([piece for piece in pieces if len(piece)] or pieces[:1]).iloc[rows]
+    return pd.concat([piece for piece in pieces if len(piece)] or pieces[:1])

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gdcore._dask.alignment import align, by_name
-from gdcore._dask.collections import Parts, Scheduler, by_rows, is_frame
+from gdcore._dask.alignment import align, by_name, paired
+from gdcore._dask.collections import Scheduler, by_rows, is_frame
 from gdcore._dask.shuffles import require_divisions, require_unique_labels, shuffles_in
 from gdcore._dask.tally import Tally, tally_of
 from gdcore._features import check_shape, is_lazy
@@ -75,15 +75,9 @@ def _predict(model: Any, position: int, X: Any, *vectors: Any) -> tuple[Tally, l
 
 def in_memory(*values: Any) -> tuple[Any, ...]:
     """Compute vectors together, so that those from one shuffled frame stay in one order."""
-    lazy = [value for value in values if is_lazy(value)]
-    if not lazy:
+    if not any(map(is_lazy, values)):
         return values
-    parts = [Parts.of(value) for value in lazy]
-    graph = {key: task for part in parts for key, task in part.graph.items()}
-    results = iter(Scheduler(lazy[0], None).compute(Parts(graph, [part.keys for part in parts])))
-    return tuple(
-        np.concatenate([np.asarray(p) for p in next(results)]) if is_lazy(v) else v for v in values
-    )
+    return paired(**{f"argument_{k}": value for k, value in enumerate(values, start=1)})
 
 
 def chunks_of(X: Any, y: Any, sample_weight: Any) -> Iterator[list[Any]]:
@@ -96,7 +90,7 @@ def chunks_of(X: Any, y: Any, sample_weight: Any) -> Iterator[list[Any]]:
     features, vectors, shuffled = align(X, y, sample_weight, scheduler)
     tallies = features.map(partial(_tally, shuffled), *vectors)
     together, seen = tallies.map(_pack, features, *vectors), Tally({}, {})
-    for position in range(X.npartitions):
+    for position in range(len(features.keys)):
         ((tally, rows, *others),) = scheduler.compute(together.only(position))
         seen = Tally.merged([seen, tally])
         if rows.shape[0]:

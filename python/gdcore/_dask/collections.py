@@ -9,6 +9,8 @@ from uuid import uuid4
 from gdcore._features import check_shape
 
 _MERGED_AT_ONCE = 16
+# How the keys of `random_split` and `sample` begin. They have a seed for each partition.
+_DRAWS = ("pd_split-", "sample-")
 
 
 class Parts(NamedTuple):
@@ -20,11 +22,16 @@ class Parts(NamedTuple):
     @classmethod
     def of(cls, collection: Any) -> "Parts":
         """Unoptimized, so that X and y from one shuffled frame share its tasks and its order."""
+        if not is_frame(collection) and collection.ndim == 2:
+            collection = by_rows(collection)
+        graph = dict(collection.__dask_graph__())
+        if is_frame(collection) and (draws := _count_draws(graph)):
+            # The optimizer may join Parquet files, and so draw other rows for the user's own calls.
+            optimized = collection.optimize(fuse=False)
+            if _count_draws(other := dict(optimized.__dask_graph__())) != draws:
+                collection, graph = optimized, other
         keys = collection.__dask_keys__()
-        return cls(
-            dict(collection.__dask_graph__()),
-            [key[0] if isinstance(key, list) else key for key in keys],
-        )
+        return cls(graph, [key[0] if isinstance(key, list) else key for key in keys])
 
     @classmethod
     def holding(cls, values: list[Any]) -> "Parts":
@@ -59,6 +66,10 @@ class Parts(NamedTuple):
     def only(self, position: int) -> "Parts":
         """One partition."""
         return Parts(self.graph, [self.keys[position]])
+
+
+def _count_draws(graph: dict[Any, Any]) -> int:
+    return sum(isinstance(key, tuple) and str(key[0]).startswith(_DRAWS) for key in graph)
 
 
 class Scheduler:

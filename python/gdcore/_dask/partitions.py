@@ -66,7 +66,6 @@ class Partitions:
         self._threads = 1 if scheduler.client else max(threads // X.npartitions, 1)
         features, columns, shuffled = align(X, y, sample_weight, scheduler)
         # Alone, y need not be in the order of X, and so need not make Dask read the other columns.
-        # `optimize` would also join partitions, and so change what `random_split` draws.
         alone = [Parts.of(y.simplify())] if len(columns) == 1 and is_frame(y) else columns
 
         classifies = hasattr(model, "predict_proba")
