@@ -10,6 +10,7 @@ import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from sklearn.base import clone
 from sklearn.exceptions import DataConversionWarning, NotFittedError
 
 import gdcore
@@ -314,6 +315,20 @@ def test_sparse_frames_hold_their_values(fill):
     assert_allclose(scaled.toarray(), X / X.std(0))
     with pytest.raises(ValueError, match="'rooms' of X contains NaN"):
         model.predict(given.assign(rooms=pd.arrays.SparseArray(np.r_[np.nan, X[1:, 1]])))
+
+
+@each("kind", KINDS)
+@each("gap", [np.nan, np.inf])
+@each("model", [LinearRegression(), LinearRegression("huber"), gdcore.LogisticRegression()])
+def test_a_view_ignores_the_rows_between_its_own(kind, gap, model):
+    X, y = small_integers(2500)
+    y, rows = np.digitize(y, [-5, 0]), np.flatnonzero(np.arange(2500) % 1100 != 5)
+    expected = clone(model).fit(kind(X[rows]), y[rows], 1 + y[rows])
+    X[5::1100, 1] = gap
+    view = as_features(kind(X), 1).subset(rows, 1)
+    assert_allclose(clone(model).fit(view, y[rows], 1 + y[rows]).coef_, expected.coef_, atol=1e-4)
+    with pytest.raises(ValueError, match="of X contains NaN"):
+        model.fit(as_features(kind(X), 1).subset(np.arange(1, 2500, 2), 1), y[1::2])
 
 
 def test_a_sparse_frame_with_a_dense_column_is_not_filled_in():

@@ -1,5 +1,7 @@
 #include "matrix/row_view.hpp"
 
+#include <array>
+#include <cmath>
 #include <stdexcept>
 
 namespace gdcore {
@@ -28,9 +30,10 @@ class RowView final : public Matrix {
   }
 
   void accumulate(Rows rows, const double* shift, const double* d, double* out) const override {
-    distribute(rows, 1, {d, 0}, [&](Rows source, Factors values) {
-      whole_->accumulate(source, shift, values[0], out);
-    });
+    distribute(rows, 1, {d, 0}, std::array{out}, 1,
+               [&](const Matrix& matrix, Rows source, Factors values) {
+                 matrix.accumulate(source, shift, values[0], out);
+               });
   }
 
   void multiply_each(Rows rows, Index outputs, Factors w, Outputs out) const override {
@@ -40,9 +43,10 @@ class RowView final : public Matrix {
   }
 
   void accumulate_each(Rows rows, Index outputs, Factors d, Outputs out) const override {
-    distribute(rows, outputs, d, [&](Rows source, Factors values) {
-      whole_->accumulate_each(source, outputs, values, out);
-    });
+    distribute(rows, outputs, d, out, outputs,
+               [&](const Matrix& matrix, Rows source, Factors values) {
+                 matrix.accumulate_each(source, outputs, values, out);
+               });
   }
 
   void square_sums(Range rows, const double* center, const double* absent, const double* metric,
@@ -54,9 +58,11 @@ class RowView final : public Matrix {
 
   void sum_columns(Rows rows, const double* weights, const double* reference,
                    ColumnSums& sums) const override {
-    distribute(rows, 1, {weights, 0}, [&](Rows source, Factors values) {
-      whole_->sum_columns(source, values[0], reference, sums);
-    });
+    const std::array totals{sums.sum.data(), sums.sum_of_squares.data(), sums.zero_weight.data()};
+    distribute(rows, 1, {weights, 0}, totals, std::ssize(totals),
+               [&](const Matrix& matrix, Rows source, Factors values) {
+                 matrix.sum_columns(source, values[0], reference, sums);
+               });
   }
 
   void pack(Rows rows, const double* center, double* tile, Index stride) const override {
@@ -140,11 +146,13 @@ class RowView final : public Matrix {
         });
   }
 
-  // For a kernel that reads a factor per row and output. Null factors are all 1.
-  template <class Kernel>
-  void distribute(Rows rows, Index outputs, Factors factors, const Kernel& kernel) const {
+  // For a kernel that reads a factor per row and output, and adds to `count` arrays of `totals`,
+  // each with an entry per column. Null factors are all 1.
+  template <class Totals, class Kernel>
+  void distribute(Rows rows, Index outputs, Factors factors, const Totals& totals, Index count,
+                  const Kernel& kernel) const {
     dispatch(
-        rows, takes_lists_, [&](Rows same) { kernel(same, factors); },
+        rows, takes_lists_, [&](Rows same) { kernel(*whole_, same, factors); },
         [&](Range piece, Range span) {
           Vector values(outputs * span.count);
           for (Index output = 0; output < outputs; ++output) {
@@ -153,8 +161,28 @@ class RowView final : public Matrix {
                   factors.first == nullptr ? 1 : factors[output][k - rows.first];
             }
           }
-          kernel(span, {values.data(), span.count});
+          const auto on_span = [&] { kernel(*whole_, span, {values.data(), span.count}); };
+          if (add_unless_nan(totals, count, on_span)) return;
+          // 0·NaN is NaN, so the rows in between may be the cause. A copy leaves them out.
+          kernel(*take_rows(piece, Context::serial()), Range{0, piece.count},
+                 {advance_or_null(factors.first, piece.first - rows.first), factors.stride});
         });
+  }
+
+  // Calls `add`. If a total is then NaN, restores them all and returns false.
+  template <class Totals, class Add>
+  bool add_unless_nan(const Totals& totals, Index count, const Add& add) const {
+    const Index width = columns();
+    Scratch<double> before(count * width);
+    for (Index k = 0; k < count; ++k) std::copy_n(totals[k], width, before.data() + k * width);
+    add();
+    Index nans = 0;
+    for (Index k = 0; k < count; ++k) {
+      nans += std::count_if(totals[k], totals[k] + width, [](double x) { return std::isnan(x); });
+    }
+    if (nans == 0) return true;
+    for (Index k = 0; k < count; ++k) std::copy_n(before.data() + k * width, width, totals[k]);
+    return false;
   }
 
   std::shared_ptr<const Matrix> whole_;
