@@ -2,7 +2,9 @@
 
 import datetime
 import json
+import os
 import pickle
+import tracemalloc
 from pathlib import Path
 
 import joblib
@@ -119,6 +121,10 @@ def test_damage_is_an_error_or_harmless(tmp_path_factory, at, junk, truncated):
         assert_equal(outcome, vars(gdcore.load(FIXTURES / "classification_v1.json")))
 
 
+def array(items, shape=None):
+    return {"array": items, "dtype": "U", "shape": shape or [len(items)]}
+
+
 @each(
     "case",
     [
@@ -128,6 +134,11 @@ def test_damage_is_an_error_or_harmless(tmp_path_factory, at, junk, truncated):
         (lambda content: content["fitted"].update(predict=1), "'predict' is missing or unknown"),
         (lambda content: content["fitted"].update(n_features_in=3), "do not match"),
         (lambda content: content["fitted"]["classes"].update(dtype="V99"), "unexpected dtype"),
+        (lambda content: content["fitted"].update(l2=array(["x" * 9000] + [""] * 9000)), "limit"),
+        (lambda content: content["fitted"].update(l2=array([["x"], ["y"]])), "something else"),
+        (lambda content: content["fitted"].update(l2=array([], [10**12, 0])), "limit"),
+        (lambda content: content["fitted"].update(l2=array([], [-1, 5])), "impossible shape"),
+        (lambda content: content["fitted"].update(l2={"tuple": array([], [9, 0])}), "a list"),
     ],
 )
 def test_a_file_with_a_valid_checksum_is_still_checked(case, tmp_path):
@@ -137,6 +148,44 @@ def test_a_file_with_a_valid_checksum_is_still_checked(case, tmp_path):
     (tmp_path / "m").write_text(json.dumps(content | {"checksum": _saving._checksum(content)}))
     with pytest.raises(ValueError, match=case[1]):
         gdcore.load(tmp_path / "m")
+
+
+@each(
+    "case",
+    {
+        "table": (b"a,b\n1,2\n" * 2**17, 10**8, "not a gdcore model"),
+        "other JSON": (b'{"format": "GeoJSON", "x": "' + b"x" * 2**20, 10**8, "not a gdcore model"),
+        "zeros": (SAVED[:99], 10**8, "damaged"),
+        "nesting": (SAVED[:27] + b'"x":' + b"[" * 10**5, 0, "damaged"),
+        "lists": (SAVED[:27] + b'"x": [' + b"[]," * 2**19, 10**8, "limit of one list"),
+        "size": (SAVED + b" " * 2**20, 2**31, "larger max_bytes"),
+    },
+)
+def test_what_is_no_model_is_refused_in_little_memory(case, tmp_path):
+    start, size, message = case
+    (path := tmp_path / "file").write_bytes(start)
+    os.truncate(path, size or len(start))
+    tracemalloc.start()
+    with pytest.raises(ValueError, match=message):
+        gdcore.load(path)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 5e6
+
+
+def test_the_limit_on_size_can_be_set():
+    assert gdcore.load(FIXTURES / "classification_v1.json", max_bytes=len(SAVED)).converged_
+    with pytest.raises(ValueError, match="larger than the limit"):
+        gdcore.load(FIXTURES / "classification_v1.json", max_bytes=len(SAVED) - 1)
+
+
+def test_saving_writes_into_a_pipe(tmp_path):
+    os.mkfifo(pipe := tmp_path / "pipe")
+    (link := tmp_path / "link").symlink_to(pipe)
+    with open(os.open(pipe, os.O_RDONLY | os.O_NONBLOCK), "rb") as reader:
+        LinearRegression().fit(*make_table()).save(link)
+        assert json.load(reader)["estimator"] == "LinearRegression"
+    assert pipe.is_fifo()
 
 
 def test_a_failed_save_loses_nothing(tmp_path, monkeypatch):

@@ -2,12 +2,16 @@
 
 import os
 import shutil
+import stat
 from pathlib import Path
 from uuid import uuid4
 
 
 def write_atomically(path: str | os.PathLike[str], text: str) -> None:
-    """Replace the file, or what it links to, in one step."""
+    """Replace the file, or what it links to, in one step. A pipe or device is written to."""
+    if _is_special(path):
+        Path(path).write_text(text, encoding="utf-8")
+        return
     target = Path(path).resolve()
     draft = target.with_name(f".{uuid4().hex}.tmp")
     try:
@@ -22,3 +26,10 @@ def write_atomically(path: str | os.PathLike[str], text: str) -> None:
         raise type(error)(error.errno, error.strerror, os.fspath(path)) from None
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _is_special(path: str | os.PathLike[str]) -> bool:
+    try:
+        return not stat.S_ISREG(os.stat(path).st_mode)
+    except FileNotFoundError:
+        return False

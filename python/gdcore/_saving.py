@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import os
+import re
 import zlib
 from copy import deepcopy
 from pathlib import Path
@@ -14,7 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 
 import gdcore
 from gdcore._files import write_atomically
-from gdcore._json_values import decode, encode
+from gdcore._json_values import Decoder, encode
 from gdcore._settings import seed_of
 from gdcore._streaming.state import without_rows
 
@@ -23,6 +24,20 @@ if TYPE_CHECKING:
 
 FORMAT = "gdcore model"
 VERSION = 1
+
+MAX_BYTES = 2**30
+# Arrays may take this much, plus so many times the size of the file. A number takes 2 bytes or
+# more in the file and up to 16 in an array, so only text that is padded comes near.
+_FREE_BYTES, _MAX_EXPANSION = 2**26, 16
+_BLOCK_BYTES = 2**20
+# Parsed, a list or an object takes some 70 bytes. Models have at most one in 10 bytes of text.
+_MIN_BYTES_PER_BRACKET = 4
+# Spaces, and what encodings add to ASCII.
+_FILLER = b" \t\r\n\x00\xef\xbb\xbf\xfe\xff"
+# An editor may have put any of the keys first.
+_OPENING = re.compile(
+    rb'{"(format":"gdcoremodel"|version":\d|(gdcore|estimator|checksum)":"|(parameters|fitted)":{)'
+)
 
 _ESTIMATORS = ("LinearRegression", "LogisticRegression")
 # An attribute's name in the file, and on the estimator.
@@ -60,9 +75,12 @@ def save(model: LinearModel, path: str | os.PathLike[str]) -> None:
     write_atomically(path, json.dumps(content | {"checksum": _checksum(content)}) + "\n")
 
 
-def load(path: str | os.PathLike[str]) -> Any:
-    """Read a model that `model.save(path)` wrote. The file cannot make this run any code."""
-    text = Path(path).read_bytes()
+def load(path: str | os.PathLike[str], *, max_bytes: int = MAX_BYTES) -> Any:
+    """Read a model that `model.save(path)` wrote. The file cannot make this run any code.
+
+    A file of more than `max_bytes` is refused, and so is one that would expand far past its size.
+    """
+    text = _read(path, max_bytes)
     try:
         content = json.loads(text)
     except (ValueError, RecursionError) as error:
@@ -78,7 +96,7 @@ def load(path: str | os.PathLike[str]) -> Any:
             f"{gdcore.__version__} reads. Upgrade gdcore."
         )
     try:
-        return _rebuild(content)
+        return _rebuild(content, Decoder(_FREE_BYTES + _MAX_EXPANSION * len(text)))
     except (
         ValueError,
         TypeError,
@@ -91,11 +109,36 @@ def load(path: str | os.PathLike[str]) -> Any:
         raise ValueError(f"{path} is damaged: {problem}.") from None
 
 
+def _read(path: str | os.PathLike[str], max_bytes: int) -> bytearray:
+    """Stop at the first block that cannot be part of a model."""
+    text, brackets = bytearray(), 0
+    with Path(path).open("rb") as file:
+        size = os.fstat(file.fileno()).st_size  # 0 for a pipe
+        while block := file.read(_BLOCK_BYTES):
+            if bytes(8) in block or not (text or _OPENING.match(block.translate(None, _FILLER))):
+                raise ValueError(
+                    f"{path} is damaged, or not a gdcore model: it does not read as one."
+                )
+            text += block
+            if max(size, len(text)) > max_bytes:
+                raise ValueError(
+                    f"{path} is larger than the limit of {max_bytes:,} bytes. If it is a model "
+                    "that you trust, pass a larger max_bytes."
+                )
+            brackets += block.count(b"[") + block.count(b"{")
+            if brackets * _MIN_BYTES_PER_BRACKET > max(len(text), _BLOCK_BYTES):
+                raise ValueError(
+                    f"{path} is damaged, or not a gdcore model: it is past the limit of one list "
+                    f"or object in {_MIN_BYTES_PER_BRACKET} bytes."
+                )
+    return text
+
+
 def _checksum(content: dict[str, Any]) -> str:
     return f"{zlib.crc32(json.dumps(content, sort_keys=True, allow_nan=False).encode()):08x}"
 
 
-def _rebuild(content: dict[str, Any]) -> Any:
+def _rebuild(content: dict[str, Any], decode: Decoder) -> Any:
     if content.pop("checksum") != _checksum(content):
         raise ValueError("its checksum does not match, so it has changed since it was saved")
     if content["version"] != VERSION or content["estimator"] not in _ESTIMATORS:
@@ -103,7 +146,7 @@ def _rebuild(content: dict[str, Any]) -> Any:
     model = getattr(gdcore, content["estimator"])(
         **{key: decode(value) for key, value in content["parameters"].items()}
     )
-    fitted = {key: decode(content["fitted"][key]) for key in (*_REQUIRED, *content["fitted"])}
+    fitted = {key: decode(content["fitted"][key]) for key in _REQUIRED | content["fitted"]}
     columns = fitted["n_features_in"]
     outputs: tuple[int, ...] = ()
     if isinstance(model, gdcore.LogisticRegression):
