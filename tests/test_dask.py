@@ -263,6 +263,7 @@ class TestOnACluster:
         frame = dd.from_pandas(table, 2).merge(keys, on="key", broadcast=False)
         rows = frame.drop(columns=["y", "key"])
         model = assert_same_objective(LinearRegression(), X, y, given=(rows, frame["y"]))
+        assert model.score(rows, frame["y"]) == pytest.approx(model.score(X, y))
         with pytest.raises(ValueError, match="persist"):
             model.predict(rows)
 

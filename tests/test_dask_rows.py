@@ -44,7 +44,7 @@ def assert_right(method, *given):
         assert_allclose(result, THEIRS.score(TABLE[COLUMNS], TABLE.y, TABLE.w))
 
 
-@each("method", METHODS)
+@each("method", [*METHODS, "score"])
 @each(
     "pick",
     {
@@ -108,7 +108,7 @@ def test_a_graph_that_gives_other_rows_is_refused(method, model):
     assert not hasattr(model, "coef_")
 
 
-@each("method", METHODS)
+@each("method", [*METHODS, "score"])
 @each(
     "pick",
     {
@@ -121,7 +121,7 @@ def test_a_graph_that_gives_other_rows_is_refused(method, model):
 def test_from_pandas_sorts_only_one_side(method, pick):
     table = TABLE.set_index(TABLE.id / 2)
     with pytest.raises(ValueError, match="different orders"):
-        getattr(LinearRegression(), method)(*pick(table))
+        getattr(LinearRegression() if method in METHODS else MODEL, method)(*pick(table))
     assert_right(method, dd.from_pandas(table[COLUMNS], 3, sort=False), table.y, table.w)
 
 

@@ -10,14 +10,12 @@ from sklearn.base import ClassifierMixin
 
 from gdcore import _core
 from gdcore._checks import check_non_negative, unless_auto
-from gdcore._dask.blockwise import in_memory
 from gdcore._errors import UnusableColumnError
 from gdcore._estimator import PenaltyMixin
 from gdcore._features import explain, is_lazy
 from gdcore._labels import Labels, class_weights, encode, require_classes
 from gdcore._linear_model import LinearModel, Output
 from gdcore._numbers import Floats
-from gdcore._pairing import require_same_order
 from gdcore._settings import DEFAULT_BATCH_SIZE, OUTCOMES, Objective, Settings
 from gdcore._training import Arrays, Result, Task, Training
 from gdcore.metrics import accuracy_score
@@ -116,10 +114,7 @@ shuffle, early_stopping, n_iter_no_change, history, warm_start, random_state, n_
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return the accuracy on these rows."""
-        require_same_order(X=X, y=y, sample_weight=sample_weight)
-        y, predicted, weights = in_memory(
-            y, self.predict(X) if is_lazy(X) else self._predict_labels(X), sample_weight
-        )
+        y, predicted, weights = self._for_scoring(self._predict_labels, X, y, sample_weight)
         labels = as_labels(y, "y")
         require_some_known(labels, self, lambda: predicted)
         return accuracy_score(labels, predicted, sample_weight=weights)

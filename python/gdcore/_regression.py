@@ -12,11 +12,9 @@ from gdcore._checks import (
     check_share,
     unless_auto,
 )
-from gdcore._dask.blockwise import in_memory
 from gdcore._estimator import PenaltyMixin
 from gdcore._linear_model import LinearModel, Output
 from gdcore._numbers import Floats, as_finite
-from gdcore._pairing import require_same_order
 from gdcore._settings import DEFAULT_BATCH_SIZE, Objective, Settings
 from gdcore._training import Task
 from gdcore.metrics import r2_score
@@ -154,8 +152,7 @@ class LinearRegression(RegressorMixin, PenaltyMixin, LinearModel):  # type: igno
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Return R² on these rows."""
-        require_same_order(X=X, y=y, sample_weight=sample_weight)
-        y, predicted, weights = in_memory(y, self.predict(X), sample_weight)
+        y, predicted, weights = self._for_scoring(self.predict, X, y, sample_weight)
         return float(r2_score(y, predicted, sample_weight=weights))
 
     @staticmethod

@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from gdcore._dask.alignment import align, by_name, paired
+from gdcore._dask.alignment import align, by_name
 from gdcore._dask.collections import Scheduler, by_rows, is_frame
 from gdcore._dask.shuffles import require_divisions, require_unique_labels, shuffles_in
 from gdcore._dask.tally import Tally, tally_of
-from gdcore._features import check_shape, is_lazy
+from gdcore._features import check_shape
 from gdcore._numbers import as_array
 
 if TYPE_CHECKING:
@@ -71,13 +71,6 @@ def predict_beside(model: Any, X: Any, y: Any, sample_weight: Any) -> tuple[Any,
 def _predict(model: Any, position: int, X: Any, *vectors: Any) -> tuple[Tally, list[Any]]:
     tally = _tally(False, position, X, *vectors)
     return tally, [model.predict(X), *map(as_array, vectors)] if X.shape[0] else []
-
-
-def in_memory(*values: Any) -> tuple[Any, ...]:
-    """Compute vectors together, so that those from one shuffled frame stay in one order."""
-    if not any(map(is_lazy, values)):
-        return values
-    return paired(**{f"argument_{k}": value for k, value in enumerate(values, start=1)})
 
 
 def chunks_of(X: Any, y: Any, sample_weight: Any) -> Iterator[list[Any]]:

@@ -10,10 +10,9 @@ from numpy.typing import NDArray
 from sklearn.exceptions import UndefinedMetricWarning
 
 from gdcore._checks import reject
-from gdcore._dask.blockwise import in_memory
+from gdcore._dask import alignment
 from gdcore._labels import Labels, encode
 from gdcore._numbers import Floats, as_array, as_vector, as_weights
-from gdcore._pairing import require_same_order
 
 _PLAIN = frozenset({np.ndarray, Labels, type(None)})
 
@@ -23,8 +22,7 @@ def paired(**named: Any) -> tuple[Any, ...]:
     values = tuple(named.values())
     if _PLAIN.issuperset(map(type, values)):  # a search scores hundreds of short vectors
         return values
-    require_same_order(**named)
-    return in_memory(*values)
+    return alignment.paired(**named)
 
 
 def as_column(values: Any, name: str, n_rows: int | None = None) -> NDArray[Any]:
