@@ -16,6 +16,7 @@ using Doubles = py::array_t<double, py::array::c_style | py::array::forcecast>;
 struct BoundMatrix {
   std::shared_ptr<const Matrix> matrix;
   py::object owner;
+  Epsilons epsilons;
 };
 
 // X, y and weights.
@@ -29,7 +30,7 @@ inline const double* data_of(const std::optional<Doubles>& array) {
 
 inline Table table_of(const Arrays& arrays, const Context& context) {
   const auto& [matrix, target, weights] = arrays;
-  return {matrix.matrix, borrow(target.data()), borrow(data_of(weights)), context};
+  return {matrix.matrix, borrow(target.data()), borrow(data_of(weights)), context, matrix.epsilons};
 }
 
 // Arrays, or a `gdcore._partitions.Partitions`. It must outlive the result.

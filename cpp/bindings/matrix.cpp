@@ -7,13 +7,17 @@
 namespace gdcore::bindings {
 namespace {
 
+Epsilons epsilons_of(const py::array& values) {
+  return {.common = values.itemsize() == sizeof(float) ? std::numeric_limits<float>::epsilon() : 0};
+}
+
 // `axis` is the one whose stride need not be a single element.
 template <template <class> class Layout, int axis>
 BoundMatrix from_strided(const py::array& array) {
   return with_type<float, double>(array, [&]<class T>(const T* values) {
     return BoundMatrix{std::make_shared<Layout<T>>(borrow(values), array.shape(0), array.shape(1),
                                                    array.strides(axis) / Index{sizeof(T)}),
-                       array};
+                       array, epsilons_of(array)};
   });
 }
 
@@ -24,7 +28,8 @@ BoundMatrix from_column_list(const py::list& arrays) {
     for (const auto& array : arrays) {
       columns.push_back(borrow(static_cast<const T*>(array.cast<py::array>().data())));
     }
-    return BoundMatrix{std::make_shared<DenseColumns<T>>(std::move(columns), first.size()), arrays};
+    return BoundMatrix{std::make_shared<DenseColumns<T>>(std::move(columns), first.size()), arrays,
+                       epsilons_of(first)};
   });
 }
 
@@ -52,12 +57,19 @@ std::optional<BoundMatrix> from_compressed(const py::array& values, const py::ar
         });
   });
   if (!matrix) return std::nullopt;
-  return BoundMatrix{matrix, py::make_tuple(values, indices, starts)};
+  return BoundMatrix{matrix, py::make_tuple(values, indices, starts), epsilons_of(values)};
 }
 
 BoundMatrix view(const BoundMatrix& whole, const py::array_t<Index, py::array::c_style>& rows) {
   return {view_rows(whole.matrix, borrow(rows.data()), rows.size()),
-          py::make_tuple(whole.owner, rows)};
+          py::make_tuple(whole.owner, rows), whole.epsilons};
+}
+
+BoundMatrix with_epsilons(BoundMatrix bound, const Doubles& epsilons) {
+  require_sizes(bound.matrix->columns(), epsilons);
+  bound.epsilons.by_column = vector_of(epsilons);
+  std::ranges::replace(bound.epsilons.by_column, std::numeric_limits<double>::epsilon(), 0);
+  return bound;
 }
 
 }  // namespace
@@ -68,7 +80,8 @@ void bind_matrix(py::module_& module) {
       .def_static("from_columns", from_strided<DenseColumns, 1>)
       .def_static("from_column_list", from_column_list)
       .def_static("from_compressed", from_compressed)
-      .def("view", view);
+      .def("view", view)
+      .def("with_epsilons", with_epsilons);
 }
 
 }  // namespace gdcore::bindings

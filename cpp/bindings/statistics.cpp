@@ -1,4 +1,6 @@
 // Moments, and the scalers' passes.
+#include <span>
+
 #include "bindings/bindings.hpp"
 #include "passes/rescale.hpp"
 #include "solvers/stream/stream.hpp"
@@ -9,7 +11,8 @@ namespace {
 // The columns of the first array, as in `gdcore._moments`.
 constexpr std::array statistics{&ColumnMoments::weight,   &ColumnMoments::mean,
                                 &ColumnMoments::variance, &ColumnMoments::low,
-                                &ColumnMoments::high,     &ColumnMoments::zero_share};
+                                &ColumnMoments::high,     &ColumnMoments::zero_share,
+                                &ColumnMoments::epsilon};
 
 MomentArrays arrays_of(const Moments& moments) {
   const Index columns = std::ssize(moments.columns);
@@ -83,10 +86,13 @@ Doubles weight_at_values(const BoundMatrix& bound, const std::optional<Doubles>&
 Moments moments_of(const MomentArrays& arrays) {
   const auto& [table, products, halves] = arrays;
   const Index width = std::max<Index>(table.shape(1), 1);
-  require_sizes(std::ssize(statistics) * width, table);
+  // Streams that version 0.2 saved lack the last.
+  const Index count =
+      table.shape(0) < std::ssize(statistics) ? std::ssize(statistics) - 1 : std::ssize(statistics);
+  require_sizes(count * width, table);
   Moments moments{.columns = Buffer<ColumnMoments>(width), .target = {}};
   const double* values = table.data();
-  for (const auto statistic : statistics) {
+  for (const auto statistic : std::span(statistics).first(count)) {
     for (ColumnMoments& column : moments.columns) column.*statistic = *values++;
   }
   moments.target = moments.columns.back();

@@ -78,11 +78,11 @@ py::tuple advance_held(const Arrays& chunk, const py::handle& settings,
       arrays);
   Stream stream = stream_of(state);
   HeldStep step = without_gil([&] { return advance_held_columns(table, options, known, stream); });
-  const auto target = std::bit_cast<std::array<double, ColumnRecords::statistics>>(step.target);
+  const auto target = std::bit_cast<std::array<double, ColumnRecords::statistics + 1>>(step.target);
   return py::make_tuple(tuple_of(std::move(step.result)), changes_to(state, std::move(stream)),
                         py::array_t<Index>(std::ssize(step.columns), step.columns.data()),
                         array_of(std::move(step.records)),
-                        Doubles(std::ssize(target), target.data()));
+                        Doubles(ColumnRecords::statistics, target.data()));
 }
 
 }  // namespace

@@ -15,9 +15,10 @@ class CholeskyOf {
   using Values = Buffer<Real>;
 
   // Factors the indices in `order`, with each diagonal entry raised by `damping` times itself.
-  // floor(index) is the share of its diagonal entry that an independent index must keep.
-  template <class Floor>
-  CholeskyOf(const SymmetricOf<Real>& matrix, Indices order, double damping, const Floor& floor,
+  // keeps(this factor, position, the share that is left of its diagonal entry) says whether an
+  // index is independent, and may ask for its `null_vector`.
+  template <class Keeps>
+  CholeskyOf(const SymmetricOf<Real>& matrix, Indices order, double damping, const Keeps& keeps,
              const Context& context)
       : order_(std::move(order)), factor_(std::ssize(order_)), inverse_pivots_(order_.size()) {
     Vector diagonal(size());
@@ -30,7 +31,8 @@ class CholeskyOf {
       for (Index i = block.first; i < block.end(); ++i) {
         if (i % 16 == 15) context.poll();
         subtract_rows_above(block.first, i);
-        finish_row(i, diagonal[i], floor(order_[i]));
+        const double share = diagonal[i] > 0 ? static_cast<double>(factor_[i][i]) / diagonal[i] : 0;
+        finish_row(i, share, keeps(*this, i, share));
       }
       if constexpr (blocked) update_rows_below(block, context);
     });
@@ -115,10 +117,9 @@ class CholeskyOf {
     }
   }
 
-  void finish_row(Index i, double diagonal, double floor) {
+  void finish_row(Index i, double share, bool kept) {
     using std::sqrt;
-    const double share = static_cast<double>(factor_[i][i]) / diagonal;
-    if (diagonal > 0 && share > floor) {
+    if (kept) {
       inverse_pivots_[i] = Real(1) / sqrt(factor_[i][i]);
       least_pivot_ = std::min(least_pivot_, share);
       ++rank_;
@@ -148,8 +149,9 @@ class CholeskyOf {
 
 using Cholesky = CholeskyOf<double>;
 
-constexpr auto pivot_floor(double share) {
-  return [share](Index /*index*/) { return share; };
+constexpr auto pivot_floor(double least) {
+  return
+      [least](const auto& /*factor*/, Index /*position*/, double share) { return share > least; };
 }
 
 }  // namespace gdcore

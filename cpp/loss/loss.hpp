@@ -76,6 +76,13 @@ class Loss {
   // share of the curvature that would keep a step from overshooting it.
   virtual void curvature(const LossRows& rows, double caution, double* out) const = 0;
 
+  // The same for each output with itself alone.
+  virtual void own_curvature(const LossRows& rows, double caution, double* out) const {
+    curvature(rows, caution, out);
+  }
+  // Multiplies each row's values, one for each output, by its matrix of those curvatures.
+  virtual void apply_curvature(const LossRows& rows, double caution, double* values) const = 0;
+
   // An implicit step: replaces each remembered derivative by the derivative at the prediction that
   // the row has after moving by -leverage × (new - remembered). Writes weight × that change.
   virtual void relax(const LossRows& rows, const double* leverage, double* remembered,

@@ -61,14 +61,11 @@ class Pointwise final : public Loss, ScalarLoss {
     return {total, total, 0};
   }
 
-  [[gnu::flatten]] void curvature(const LossRows& rows, double caution,
-                                  double* out) const override {
-    const Formula formula = formula_;
-    simd::for_vectors(rows.count, [=](Index at, auto part) {
-      const Vec value = formula.curvature(simd::load(rows.prediction + at, part),
-                                          simd::load(rows.target + at, part), Vec(caution));
-      simd::store(out + at, simd::load_weights(rows.weight, at, part) * value, part);
-    });
+  void curvature(const LossRows& rows, double caution, double* out) const override {
+    scaled_curvature(rows, caution, nullptr, out);
+  }
+  void apply_curvature(const LossRows& rows, double caution, double* values) const override {
+    scaled_curvature(rows, caution, values, values);
   }
 
   [[gnu::flatten]] void relax(const LossRows& rows, const double* leverage, double* remembered,
@@ -93,6 +90,18 @@ class Pointwise final : public Loss, ScalarLoss {
 
  private:
   using Vec = simd::Vec;
+
+  // Null factors are all 1.
+  [[gnu::flatten]] void scaled_curvature(const LossRows& rows, double caution,
+                                         const double* factors, double* out) const {
+    const Formula formula = formula_;
+    simd::for_vectors(rows.count, [=](Index at, auto part) {
+      const Vec value = formula.curvature(simd::load(rows.prediction + at, part),
+                                          simd::load(rows.target + at, part), Vec(caution));
+      const Vec weight = simd::load_weights(rows.weight, at, part);
+      simd::store(out + at, weight * value * simd::load_weights(factors, at, part), part);
+    });
+  }
 
   template <class V>
   [[nodiscard]] V implicit_step(V prediction, V target, V leverage, V remembered) const {

@@ -47,6 +47,10 @@ Vec indicator(Vec target, Index k) {
   return simd::select(target == Vec(static_cast<double>(k)), Vec(1.0), Vec(0.0));
 }
 
+Vec variance_of(Vec probability) {
+  return probability * simd::max(Vec(1.0) - probability, Vec(0.0));
+}
+
 class Softmax final : public Loss {
  public:
   explicit Softmax(Index classes) : classes_(classes) {}
@@ -89,16 +93,35 @@ class Softmax final : public Loss {
   }
 
   void curvature(const LossRows& rows, double caution, double* out) const override {
-    for_probabilities(rows, [&](Index at, auto part, Probabilities& p, Vec target, Vec weight) {
+    for_tempered(rows, caution, [&](Index at, auto part, Probabilities& p, Vec weight) {
       double* pair = out + at;
       for (Index k = 0; k < classes_; ++k, pair += rows.stride) {
-        p[k] += Vec(caution / 4) * (indicator(target, k) - p[k]);
-        store(pair, weight * p[k] * simd::max(Vec(1.0) - p[k], Vec(0.0)), part);
+        store(pair, weight * variance_of(p[k]), part);
       }
       for (Index k = 0; k < classes_; ++k) {
         for (Index l = k + 1; l < classes_; ++l, pair += rows.stride) {
           store(pair, weight * p[k] * p[l], part);
         }
+      }
+    });
+  }
+
+  void own_curvature(const LossRows& rows, double caution, double* out) const override {
+    for_tempered(rows, caution, [&](Index at, auto part, Probabilities& p, Vec weight) {
+      for (Index k = 0; k < classes_; ++k) {
+        store(out + k * rows.stride + at, weight * variance_of(p[k]), part);
+      }
+    });
+  }
+
+  // (diag p − p·pᵀ)·v
+  void apply_curvature(const LossRows& rows, double caution, double* values) const override {
+    for_tempered(rows, caution, [&](Index at, auto part, Probabilities& p, Vec weight) {
+      Vec mean(0.0);
+      for (Index k = 0; k < classes_; ++k) mean += p[k] * load(values + k * rows.stride + at, part);
+      for (Index k = 0; k < classes_; ++k) {
+        double* value = values + k * rows.stride + at;
+        store(value, weight * p[k] * (load(value, part) - mean), part);
       }
     });
   }
@@ -129,6 +152,15 @@ class Softmax final : public Loss {
       probabilities.compute(rows.prediction + at, rows.stride, part);
       body(at, part, probabilities, load(rows.target + at, part),
            simd::load_weights(rows.weight, at, part));
+    });
+  }
+
+  // With the probabilities moved toward the target by the caution.
+  template <class Body>
+  void for_tempered(const LossRows& rows, double caution, const Body& body) const {
+    for_probabilities(rows, [&](Index at, auto part, Probabilities& p, Vec target, Vec weight) {
+      for (Index k = 0; k < classes_; ++k) p[k] += Vec(caution / 4) * (indicator(target, k) - p[k]);
+      body(at, part, p, weight);
     });
   }
 

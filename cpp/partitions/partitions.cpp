@@ -82,6 +82,14 @@ class Partitions final : public Dataset {
                Reach::targets_only);
   }
 
+  [[nodiscard]] Vector hessian_times(const HessianAt& at, const Vector& vector) const override {
+    return ask(request::HessianTimes{request::Curvature::of(at), vector});
+  }
+  [[nodiscard]] PartialGrams partial_hessians(const HessianAt& at,
+                                              const Indices& block) const override {
+    return ask(request::PartialHessians{request::Curvature::of(at), block});
+  }
+
   [[nodiscard]] double residual_quantile(const Centering& centering, const Vector& theta,
                                          Residual kind, double level) const override {
     return weighted_quantile(shape_.rows, shape_.weight, level, 100'000, [&](Window window) {

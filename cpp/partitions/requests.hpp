@@ -17,7 +17,10 @@ void fields(auto& io, HessianPlan& it) {
 void fields(auto& io, ColumnSums& it) {
   io(it.sum, it.sum_of_squares, it.zero_weight, it.low, it.high);
 }
-void fields(auto& io, DataSums& it) { io(it.columns, it.target, it.products); }
+void fields(auto& io, DataSums& it) {
+  io(it.columns, it.target, it.products, it.epsilons.common, it.epsilons.by_column);
+}
+void fields(auto& io, PartialGram& it) { io(it.columns, it.block); }
 void fields(auto& io, Evaluation& it) {
   io(it.sums, it.gradient, it.hessian.matrix, it.hessian.rows_used);
 }
@@ -92,6 +95,36 @@ struct Evaluate {
   }
 };
 
+struct Curvature {
+  Model model;
+  double caution = 0;
+
+  static Curvature of(const HessianAt& at) {
+    return {.model = {at.loss.spec(), at.centering, at.theta}, .caution = at.caution};
+  }
+  [[nodiscard]] HessianAt at(const Loss& loss) const {
+    return {.loss = loss, .centering = model.centering, .theta = model.theta, .caution = caution};
+  }
+};
+
+struct HessianTimes : Curvature {
+  Vector vector;
+
+  void fields(auto& io) { io(model, caution, vector); }
+  [[nodiscard]] Totals answer(const Table& table, Index /*partition*/) const {
+    return Totals(table.hessian_times(at(*make_loss(model.loss)), vector));
+  }
+};
+
+struct PartialHessians : Curvature {
+  Indices block;
+
+  void fields(auto& io) { io(model, caution, block); }
+  [[nodiscard]] PartialGrams answer(const Table& table, Index /*partition*/) const {
+    return table.partial_hessians(at(*make_loss(model.loss)), block);
+  }
+};
+
 struct EvaluateConstant : Model {
   [[nodiscard]] Evaluation answer(const Table& table, Index /*partition*/) const {
     return table.evaluate_constant(*make_loss(loss), centering, theta);
@@ -147,8 +180,9 @@ struct Gather {
   }
 };
 
-using Any = std::variant<TypicalRow, SumColumns, CrossProducts, ExactCrossProducts, Evaluate,
-                         EvaluateConstant, SumPulls, DrawRows, BracketResiduals, Gather>;
+using Any =
+    std::variant<TypicalRow, SumColumns, CrossProducts, ExactCrossProducts, Evaluate, HessianTimes,
+                 PartialHessians, EvaluateConstant, SumPulls, DrawRows, BracketResiduals, Gather>;
 
 }  // namespace request
 }  // namespace gdcore

@@ -27,6 +27,10 @@ struct Shape {
 
   static Shape of(Index rows, Index columns, Index stored, bool sparse, double weight);
 
+  // Of so many columns. X may be a file larger than memory.
+  [[nodiscard]] bool is_large_copy(Index count) const {
+    return !sparse && rows * count > 4 * most_gathered;
+  }
   // How many rows make `most_gathered` entries.
   [[nodiscard]] Index most_rows_gathered() const {
     return static_cast<Index>(static_cast<double>(most_gathered) / row_cost);
@@ -66,10 +70,19 @@ struct Evaluation {
   }
 };
 
+// Each column's ColumnMoments::epsilon.
+struct Epsilons {
+  double common = 0;
+  Vector by_column;  // empty unless they differ
+
+  double operator[](Index j) const { return by_column.empty() ? common : by_column[j]; }
+};
+
 struct DataSums {
   ColumnSums columns;
   ColumnSums target;
   Symmetric products;
+  Epsilons epsilons;
 
   DataSums& operator+=(const DataSums& other) {
     columns += other.columns;
@@ -77,6 +90,31 @@ struct DataSums {
     products += other.products;
     return *this;
   }
+};
+
+// Some columns of [X − shift, 1] in a Gram matrix, and all of them with themselves and with 1.
+struct PartialGram {
+  ColumnSums columns;  // around the shift
+  Symmetric block;
+};
+
+// One for each output.
+struct PartialGrams : std::vector<PartialGram> {
+  PartialGrams& operator+=(const PartialGrams& other) {
+    for (std::size_t k = 0; k < size(); ++k) {
+      (*this)[k].columns += other[k].columns;
+      (*this)[k].block += other[k].block;
+    }
+    return *this;
+  }
+};
+
+// Where a Hessian is taken. An empty θ will do for a loss of constant curvature.
+struct HessianAt {
+  const Loss& loss;
+  const Centering& centering;
+  const Vector& theta;
+  double caution;  // see Loss::curvature
 };
 
 enum class Want : std::uint8_t { value, gradient };
@@ -108,6 +146,12 @@ class Dataset {
   // The same for a model that has only intercepts. It does not read X.
   [[nodiscard]] virtual Evaluation evaluate_constant(const Loss& loss, const Centering& centering,
                                                      const Vector& intercepts) const = 0;
+
+  // The Hessian of the summed loss, times a vector.
+  [[nodiscard]] virtual Vector hessian_times(const HessianAt& at, const Vector& vector) const = 0;
+  // The parts of each output's own Hessian that a preconditioner needs.
+  [[nodiscard]] virtual PartialGrams partial_hessians(const HessianAt& at,
+                                                      const Indices& block) const = 0;
 
   // Of y − prediction, with weights acting as repeats. An empty θ predicts zero.
   [[nodiscard]] virtual double residual_quantile(const Centering& centering, const Vector& theta,

@@ -28,15 +28,21 @@ Shared<double> taken(const double* values, const Indices& rows) {
 
 std::shared_ptr<Table> Table::take_rows(const Indices& rows) const {
   return std::make_shared<Table>(matrix_->take_rows(Rows(rows), context_), taken(target(), rows),
-                                 taken(weights(), rows), context_);
+                                 taken(weights(), rows), context_, epsilons_);
 }
 
 std::shared_ptr<Table> Table::take_columns(const Indices& columns) const {
-  return with_matrix(matrix_->take_columns(columns, context_));
+  Epsilons epsilons{.common = epsilons_.common};
+  if (!epsilons_.by_column.empty()) {
+    for (const Index j : columns) epsilons.by_column.push_back(epsilons_[j]);
+  }
+  return with_matrix(matrix_->take_columns(columns, context_), std::move(epsilons));
 }
 
-std::shared_ptr<Table> Table::with_matrix(std::shared_ptr<const Matrix> matrix) const {
-  return std::make_shared<Table>(std::move(matrix), target_, weights_, context_);
+std::shared_ptr<Table> Table::with_matrix(std::shared_ptr<const Matrix> matrix,
+                                          Epsilons epsilons) const {
+  return std::make_shared<Table>(std::move(matrix), target_, weights_, context_,
+                                 std::move(epsilons));
 }
 
 DrawRates DrawRates::for_sample(Index count, Vector pulls, double weight) {

@@ -43,7 +43,8 @@ DataSums Table::cross_products(const Centering& centering, bool with_columns) co
   const DenseColumns<double> target_column({target_}, shape_.rows);
   return parallel_sum(context_, gram_chunks(*matrix_), [&](Range chunk) {
     DataSums sums{.columns = ColumnSums(with_columns ? shape_.columns : 0),
-                  .target = ColumnSums(1)};
+                  .target = ColumnSums(1),
+                  .epsilons = epsilons_};
     const RowValues values{.weight = weights(), .target = target()};
     GramBuilder builder(*matrix_, centering, true);
     for_pieces(chunk, builder.block_rows(), [&](Range block) {

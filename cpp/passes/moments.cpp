@@ -9,14 +9,16 @@ namespace {
 constexpr const char* not_finite = "not finite";
 constexpr const char* out_of_range = "out of range";
 
-ColumnMoments moments_of(const ColumnSums& sums, Index j, double reference, double weight) {
+ColumnMoments moments_of(const ColumnSums& sums, Index j, double reference, double weight,
+                         double epsilon = 0) {
   const double offset = sums.sum[j] / weight;
   ColumnMoments column{.weight = weight,
                        .mean = std::clamp(reference + offset, sums.low[j], sums.high[j]),
                        .variance = std::max(sums.sum_of_squares[j] / weight - offset * offset, 0.0),
                        .low = sums.low[j],
                        .high = sums.high[j],
-                       .zero_share = sums.zero_weight[j] / weight};
+                       .zero_share = sums.zero_weight[j] / weight,
+                       .epsilon = epsilon};
   if (column.constant()) column.variance = 0;
   return column;
 }
@@ -34,7 +36,7 @@ Moments moments_from(const DataSums& sums, const Vector& reference, const Shape&
   Moments moments{.columns = Buffer<ColumnMoments>(shape.columns), .target = {}};
   for (Index j = 0; j < shape.columns; ++j) {
     require_usable(sums.columns, j, j);
-    moments.columns[j] = moments_of(sums.columns, j, reference[j], shape.weight);
+    moments.columns[j] = moments_of(sums.columns, j, reference[j], shape.weight, sums.epsilons[j]);
   }
   require_usable(sums.target, 0, shape.columns);
   moments.target = moments_of(sums.target, 0, reference.back(), shape.weight);
@@ -57,6 +59,21 @@ bool improve_reference(const Moments& moments, Vector& reference) {
 
 }  // namespace
 
+bool ColumnMoments::two_valued() const {
+  const double error_of_mean = rounding_share / 8 * std::max(-low, high);
+  return interior() <= 1e-9 * variance + error_of_mean * (high - low);
+}
+
+// Rows that share an extreme value share its rounding error too. So a sentinel, which may hold most
+// of the mean square, says nothing about the noise in the other rows.
+double ColumnMoments::noise() const {
+  const double computed = rounding_share * rounding_share * mean_square();
+  if (epsilon == 0 || high == low) return computed;
+  const double typical = std::min(std::abs(low), std::abs(high)) + interior() / (high - low);
+  const double stored = 2 * stored_rounding();
+  return std::max(computed, stored * stored * std::min(mean_square(), 100 * typical * typical));
+}
+
 ColumnMoments& ColumnMoments::operator+=(const ColumnMoments& other) {
   if (other.weight == 0) return *this;
   if (weight == 0) return *this = other;
@@ -66,6 +83,7 @@ ColumnMoments& ColumnMoments::operator+=(const ColumnMoments& other) {
   weight += other.weight;
   low = std::min(low, other.low);
   high = std::max(high, other.high);
+  epsilon = std::max(epsilon, other.epsilon);
   mean = added < kept ? mean + added * distance : other.mean - kept * distance;
   variance =
       constant() ? 0 : kept * variance + added * (other.variance + kept * distance * distance);
@@ -146,7 +164,8 @@ DataSums Table::sum_columns(const Vector& reference) const {
   const DenseColumns<double> target_column({target_}, shape_.rows);
   const Index merged = 16 * shape_.columns;
   return parallel_sum(context_, row_chunks(*matrix_, 1, merged), [&](Range chunk) {
-    DataSums sums{.columns = ColumnSums(shape_.columns), .target = ColumnSums(1)};
+    DataSums sums{
+        .columns = ColumnSums(shape_.columns), .target = ColumnSums(1), .epsilons = epsilons_};
     const double* chunk_weights = advance_or_null(weights(), chunk.first);
     matrix_->sum_columns(chunk, chunk_weights, reference.data(), sums.columns);
     target_column.sum_columns(chunk, chunk_weights, &reference.back(), sums.target);

@@ -21,13 +21,30 @@ struct ColumnMoments {
   double low;
   double high;
   double zero_share;
+  double epsilon = 0;  // of the type that the user holds it in, if that is narrower than double
 
-  [[nodiscard]] bool constant() const { return high - low <= rounding_share / 8 * std::abs(high); }
+  // Whether it varies by no more than the rounding of its type.
+  [[nodiscard]] bool constant() const {
+    return high - low <= std::max(rounding_share / 8, 8 * stored_rounding()) * std::abs(high);
+  }
+  [[nodiscard]] bool two_valued() const;
+  // A bound on the variance of its rounding errors.
+  [[nodiscard]] double noise() const;
   [[nodiscard]] double mean_square() const { return mean * mean + variance; }
   // Whether subtracting this center from products, and not from each entry, would lose digits.
   [[nodiscard]] bool far_from_zero(double center) const { return center * center > 900 * variance; }
 
   ColumnMoments& operator+=(const ColumnMoments& other);
+
+ private:
+  // Whole numbers that the type holds exactly, such as years, have none.
+  [[nodiscard]] double stored_rounding() const {
+    const bool whole = epsilon > 0 && low > 1 && high * epsilon <= 2 && low == std::floor(low) &&
+                       high == std::floor(high);
+    return whole ? 0 : epsilon;
+  }
+  // The mean of (x − low)·(high − x), which only values between the extremes add to.
+  [[nodiscard]] double interior() const { return (mean - low) * (high - mean) - variance; }
 };
 
 struct Moments {

@@ -22,14 +22,15 @@ Shape Shape::of(Index rows, Index columns, Index stored, bool sparse, double wei
 }
 
 Table::Table(std::shared_ptr<const Matrix> matrix, Shared<double> target, Shared<double> weights,
-             const Context& context)
+             const Context& context, Epsilons epsilons)
     : matrix_(std::move(matrix)),
       target_(std::move(target)),
       weights_(std::move(weights)),
       context_(context),
       shape_(Shape::of(matrix_->rows(), matrix_->columns(), matrix_->stored(), matrix_->sparse(),
                        weights_ ? simd::sum(weights_.get(), matrix_->rows())
-                                : static_cast<double>(matrix_->rows()))) {}
+                                : static_cast<double>(matrix_->rows()))),
+      epsilons_(std::move(epsilons)) {}
 
 LossRows Table::loss_rows(const Centering& centering, Range block, const double* prediction,
                           Index stride, Vector& scratch) const {

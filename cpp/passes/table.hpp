@@ -20,7 +20,7 @@ class Table final : public Dataset {
  public:
   // Null weights mean 1.
   Table(std::shared_ptr<const Matrix> matrix, Shared<double> target, Shared<double> weights,
-        const Context& context);
+        const Context& context, Epsilons epsilons = {});
 
   [[nodiscard]] const Shape& shape() const override { return shape_; }
   [[nodiscard]] const Context& context() const override { return context_; }
@@ -34,6 +34,9 @@ class Table final : public Dataset {
                                     const HessianPlan* plan) const override;
   [[nodiscard]] Evaluation evaluate_constant(const Loss& loss, const Centering& centering,
                                              const Vector& intercepts) const override;
+  [[nodiscard]] Vector hessian_times(const HessianAt& at, const Vector& vector) const override;
+  [[nodiscard]] PartialGrams partial_hessians(const HessianAt& at,
+                                              const Indices& block) const override;
   [[nodiscard]] double residual_quantile(const Centering& centering, const Vector& theta,
                                          Residual kind, double level) const override;
   [[nodiscard]] std::shared_ptr<Table> sample_rows(Index count, const Loss& loss,
@@ -72,9 +75,15 @@ class Table final : public Dataset {
   // Σ metric[j]·z[i, j]² for each row.
   [[nodiscard]] Vector square_norms(const Centering& centering, const Vector& metric) const;
 
+  // `partial_hessians` for given curvatures, which `weigh` writes for some rows, output by output.
+  [[nodiscard]] PartialGrams partial_grams(const Centering& centering, const Indices& block,
+                                           Index outputs,
+                                           const std::function<void(Range, double*)>& weigh) const;
+
   [[nodiscard]] std::shared_ptr<Table> take_rows(const Indices& rows) const;
   // The same y and weights beside other columns.
-  [[nodiscard]] std::shared_ptr<Table> with_matrix(std::shared_ptr<const Matrix> matrix) const;
+  [[nodiscard]] std::shared_ptr<Table> with_matrix(std::shared_ptr<const Matrix> matrix,
+                                                   Epsilons epsilons = {}) const;
 
  private:
   // `scratch` holds the targets if the centering changes them.
@@ -91,6 +100,7 @@ class Table final : public Dataset {
   Shared<double> weights_;
   const Context& context_;
   Shape shape_;
+  Epsilons epsilons_;
 };
 
 // The weighted cross products of Z.

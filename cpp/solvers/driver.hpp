@@ -56,6 +56,14 @@ class Driver {
   }
   void end_epoch(const Problem& problem, const Vector& theta, double loss);
 
+  // For a product with the Hessian, which like a factorization is part of an epoch. Returns whether
+  // the solver may go on.
+  bool count_product() {
+    constexpr Index products_per_epoch = 50;
+    if (++products_ / products_per_epoch >= supervision_.max_epochs) finish(Outcome::out_of_epochs);
+    return running();
+  }
+
   // The classes can be told apart without error, at least in some rows, so no optimum exists.
   void note_separation() { separated_ = true; }
   [[nodiscard]] bool separated() const { return separated_; }
@@ -74,6 +82,7 @@ class Driver {
   Trail* trail_;
   Outcome outcome_ = Outcome::running;
   Index epochs_ = 0;
+  Index products_ = 0;
   History history_;
   bool separated_ = false;
   bool recorded_update_ = false;

@@ -19,12 +19,13 @@ Vector descend(Problem& problem, const Vector& start, const FitOptions& fit, Dri
         std::clamp<Index>(static_cast<Index>(std::sqrt(static_cast<double>(shape.stored) / 40)),
                           700, spec.most_dense);
     Problem exact = Problem::conditioned(data, spec, problem.moments);
-    Driver separate({.max_epochs = std::max<Index>(200, driver.epochs())});
+    Driver separate({.max_epochs = std::max<Index>(1000, driver.epochs())});
     const double tol = std::min(*fit.tol / 10, 1e-7);
     const Vector theta = solve_automatic(exact, exact.from_raw(raw), tol, separate);
     if (separate.separated()) driver.note_separation();
     return Optimum{.objective = exact.evaluate(theta, Want::value).objective,
                    .delta = exact.spec.loss.parameter,
+                   .shown = separate.outcome() == Outcome::converged,
                    .theta = options.batch_size == shape.rows ? theta : Vector()};
   });
   Vector theta = options.learning_rate ? Vector(problem.size()) : referee.baseline().theta;

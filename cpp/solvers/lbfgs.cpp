@@ -17,6 +17,7 @@ Index memory_for(const Problem& problem) {
 Lbfgs::Lbfgs(const Problem& problem, Driver& driver)
     : problem_(problem),
       driver_(driver),
+      bound_(problem),
       spread_(problem.spread()),
       metric_(problem.size()),
       secants_(memory_for(problem)) {
@@ -73,7 +74,7 @@ Vector Lbfgs::cautious_step() const {
   return theta;
 }
 
-double Lbfgs::gap() const {
+double Lbfgs::likely_gap() const {
   // Converging linearly, the last fifth of the steps gained more than is left to gain.
   const Index window = std::max<Index>(3, std::ssize(values_) / 5);
   if (std::ssize(values_) <= window) return gap_bound_;
@@ -98,14 +99,7 @@ void Lbfgs::choose_direction() {
     direction_ = direction_for(slope, metric_);
   }
   slope_ = simd::dot(slope, direction_);
-
-  // An L2 penalty makes the objective strongly convex, which bounds the gap. The intercept has no
-  // penalty, so it gets a wide margin on its typical curvature instead.
-  gap_bound_ = slope_ < 0 && !penalty.has_l2 ? std::numeric_limits<double>::infinity() : 0;
-  for (Index j = 0; penalty.has_l2 && j < problem_.size(); ++j) {
-    gap_bound_ +=
-        slope[j] * slope[j] * (penalty.l2[j] > 0 ? 0.25 / penalty.l2[j] : 10 * metric_[j]);
-  }
+  gap_bound_ = bound_.at(*loss_, point_, slope);
 }
 
 Vector Lbfgs::direction_for(Vector slope, const Vector& metric) const {

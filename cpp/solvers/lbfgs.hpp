@@ -4,6 +4,7 @@
 #pragma once
 
 #include "solvers/driver.hpp"
+#include "solvers/gap_bound.hpp"
 #include "solvers/secants.hpp"
 
 namespace gdcore {
@@ -26,8 +27,9 @@ class Lbfgs {
   // How much the next step is expected to gain.
   [[nodiscard]] double expected_gain() const { return -slope_ / 2; }
 
-  // An estimate of the distance to the optimum of the current loss.
-  [[nodiscard]] double gap() const;
+  // The distance to the optimum of the current loss: a bound, and a guess from recent progress.
+  [[nodiscard]] double gap_bound() const { return gap_bound_; }
+  [[nodiscard]] double likely_gap() const;
 
  private:
   void choose_direction();
@@ -36,6 +38,7 @@ class Lbfgs {
   const Problem& problem_;
   Driver& driver_;
   const Loss* loss_ = nullptr;
+  GapBound bound_;
   Vector spread_;
   Vector metric_;
   Secants secants_;

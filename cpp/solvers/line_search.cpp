@@ -60,8 +60,9 @@ Step exact_step(const Problem& problem, const Point& from, Point trial, double s
 
 std::optional<Step> line_search(const Problem& problem,
                                 const std::function<Point(Vector)>& evaluate, const Point& from,
-                                const Vector& direction, double slope, Path path, Driver& driver) {
-  const double noise = rounding_share * std::abs(from.smooth);
+                                const Vector& direction, double slope, Path path, Driver& driver,
+                                double noise) {
+  noise += rounding_share * std::abs(from.smooth);
   std::optional<Step> best;
   Trial low{.length = 0, .value = from.smooth, .slope = slope};
   std::optional<Trial> high;
@@ -76,7 +77,8 @@ std::optional<Step> line_search(const Problem& problem,
         here.slope > 0.8 * slope && here.slope < -100 * slope) {
       Step step = exact_step(problem, from, std::move(point), slope, here.slope);
       driver.end_epoch(problem, step.point.theta, step.point.loss);
-      return -slope > noise * 1e-6 ? std::optional(std::move(step)) : std::nullopt;
+      return -slope > 1e-6 * rounding_share * from.smooth ? std::optional(std::move(step))
+                                                          : std::nullopt;
     }
     // Close to the optimum the values drown in rounding long before the slopes do.
     const bool flatter = here.value <= from.smooth + noise && std::abs(here.slope) < -slope / 2;

@@ -17,9 +17,11 @@ struct Step {
 };
 
 // Returns nothing if no trial was lower, through rounding or because the driver stopped.
-// `slope` is the derivative of the objective along `direction`.
+// `slope` is the derivative of the objective along `direction`. `noise` is any error in its values
+// beyond that of their last digits.
 std::optional<Step> line_search(const Problem& problem,
                                 const std::function<Point(Vector)>& evaluate, const Point& from,
-                                const Vector& direction, double slope, Path path, Driver& driver);
+                                const Vector& direction, double slope, Path path, Driver& driver,
+                                double noise = 0);
 
 }  // namespace gdcore

@@ -7,6 +7,11 @@ double square_scale(const ColumnMoments& column, Scale scale) {
   if (scale == Scale::none || column.constant()) return 1;
   if (scale == Scale::minmax) return (column.high - column.low) * (column.high - column.low);
   if (scale == Scale::standard) return column.variance;
+  // variance = f·(1 − f)·range², where f is the share of the rarer value.
+  if (column.two_valued()) {
+    return (column.high - column.low) *
+           std::max(column.mean - column.low, column.high - column.mean);
+  }
   return column.variance / std::max(1 - column.zero_share, 1e-16);
 }
 
@@ -69,6 +74,13 @@ Problem Problem::conditioned(const Dataset& data, const ModelSpec& spec,
   return problem;
 }
 
+Problem Problem::on_columns(const Dataset& part, const Indices& kept) const {
+  auto own = std::make_shared<Moments>();
+  own->target = moments->target;
+  for (const Index j : kept) own->columns.push_back(moments->columns[j]);
+  return conditioned(part, spec, std::move(own));
+}
+
 double Problem::pass_cost() const {
   return static_cast<double>(data->shape().rows * outputs()) * data->shape().row_cost;
 }
@@ -107,6 +119,15 @@ Vector Problem::intercepts(const Vector& theta) const {
   Vector values(outputs());
   for (Index k = 0; k < outputs(); ++k) values[k] = theta[k * width() + columns()];
   return values;
+}
+
+void Problem::remove_common_part(Vector& theta, Index first_column) const {
+  for (Index j = first_column; outputs() > 1 && j < width(); ++j) {
+    double total = 0;
+    for (Index at = j; at < size(); at += width()) total += theta[at];
+    for (Index at = j; at < size(); at += width())
+      theta[at] -= total / static_cast<double>(outputs());
+  }
 }
 
 void Problem::set_delta(double delta) {

@@ -65,6 +65,9 @@ struct Problem {
   static Problem conditioned(const Dataset& data, const ModelSpec& spec,
                              std::shared_ptr<const Moments> moments);
 
+  // The same on `part`, which has only these columns.
+  [[nodiscard]] Problem on_columns(const Dataset& part, const Indices& kept) const;
+
   [[nodiscard]] Index outputs() const { return loss->outputs(); }
   [[nodiscard]] Index columns() const { return data->shape().columns; }
   [[nodiscard]] Index width() const { return columns() + 1; }
@@ -83,6 +86,9 @@ struct Problem {
   [[nodiscard]] Indices free_coordinates() const {
     return indices_where(size(), [&](Index j) { return metric[j] > 0; });
   }
+
+  // Softmax ignores what all classes share. Subtracts that, for the columns from this one on.
+  void remove_common_part(Vector& theta, Index first_column) const;
 
   void set_delta(double delta);
 

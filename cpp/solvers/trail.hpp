@@ -10,6 +10,7 @@ namespace gdcore {
 struct Expansion {
   Quadratic loss;
   Index hessian_age;  // in passes
+  Vector hessian_theta;
   double caution;
 };
 

@@ -48,11 +48,17 @@ class Features(NamedTuple):
         """Some rows: a view if they ascend, and a copy if they are shuffled or repeated."""
         if not ascends(rows):
             copy = as_features(self.take_rows(rows), threads)
-            return copy._replace(labels=self.labels, precisions=self.precisions)
+            return copy._replace(labels=self.labels).rounded_to(self.precisions)
         shape = (len(rows), self.shape[1])
         return self._replace(
             matrix=self.matrix.view(rows), shape=shape, take_rows=lambda k: self.take_rows(rows[k])
         )
+
+    def rounded_to(self, precisions: Floats | None) -> "Features":
+        """Tell the core of columns that were widened, so that it takes their rounding for noise."""
+        if precisions is None:
+            return self
+        return self._replace(matrix=self.matrix.with_epsilons(precisions), precisions=precisions)
 
     def call(self, function: Callable[..., T], *arguments: Any) -> T:
         """Call the core on this X, and explain its complaints."""
@@ -184,8 +190,8 @@ def _from_array(
         if column_step != array.itemsize:
             array = np.ascontiguousarray(array)
         matrix = _core.Matrix.from_rows(array)
-    precisions = precisions_of(held_as, array.dtype) if held_as else None
-    return Features(matrix, array.shape, labels, array.__getitem__, array.dtype, name, precisions)
+    features = Features(matrix, array.shape, labels, array.__getitem__, array.dtype, name)
+    return features.rounded_to(precisions_of(held_as, array.dtype)) if held_as else features
 
 
 def _from_columns(
@@ -206,8 +212,7 @@ def _from_columns(
         lambda rows: np.array([column[rows] for column in columns]).T,
         dtype,
         name,
-        precisions_of(held_as, dtype),
-    )
+    ).rounded_to(precisions_of(held_as, dtype))
 
 
 def _from_pandas(frame: Any, threads: int, name: str) -> Features:
@@ -230,7 +235,7 @@ def _from_pandas(frame: Any, threads: int, name: str) -> Features:
     elif is_sparse_frame(frame):
         X, held_as = to_csc(frame, lambda j: describe(j, labels, name))
         features = _from_sparse(X, threads, name)
-        return features._replace(labels=labels, precisions=precisions_of(held_as, features.dtype))
+        return features._replace(labels=labels).rounded_to(precisions_of(held_as, features.dtype))
     return _from_columns([column.to_numpy() for _, column in frame.items()], labels, name)
 
 
@@ -287,5 +292,5 @@ def _from_sparse(X: Any, threads: int, name: str) -> Features:
         tidy = type(X)((X.data.astype(np.float64), X.indices.copy(), X.indptr.copy()), X.shape)
         tidy.sum_duplicates()
         precisions = precisions_of([X.dtype] * X.shape[1], tidy.dtype)
-        return _from_sparse(tidy, threads, name)._replace(precisions=precisions)
+        return _from_sparse(tidy, threads, name).rounded_to(precisions)
     return Features(matrix, X.shape, None, X.__getitem__, values.dtype, name, is_sparse=True)

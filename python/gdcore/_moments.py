@@ -8,7 +8,7 @@ from gdcore._features import Features
 from gdcore._numbers import Floats
 
 # The rows of `Moments.statistics`.
-WEIGHT, MEAN, VARIANCE, LOW, HIGH, ZERO_SHARE = range(6)
+WEIGHT, MEAN, VARIANCE, LOW, HIGH, ZERO_SHARE, EPSILON = range(7)
 
 
 class Moments(NamedTuple):

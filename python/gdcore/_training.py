@@ -36,7 +36,6 @@ class Training(Tabular, Protocol):
     """X, y and weights."""
 
     task: Task
-    precisions: Floats | None  # as in `Features`
 
     @property
     def weight(self) -> float:
@@ -61,7 +60,6 @@ class InMemory:
         self.task = task
         self.shape = features.shape
         self.labels = features.labels
-        self.precisions = features.precisions
         self.for_core = (features.matrix, task.target, task.weights)
 
     @cached_property

@@ -97,7 +97,10 @@ def scaling(X: Any, scale: str | None, weights: Array | None = None) -> tuple[Ar
     variance = np.average((X - mean) ** 2, axis=0, weights=weights)
     if scale == "auto":
         # Without this, a column that is rarely non-zero would be blown up.
-        variance /= np.where(high > low, np.average(X != 0, axis=0, weights=weights), 1)
+        share = np.average(X != 0, axis=0, weights=weights)
+        two_valued = ((counted == low) | (counted == high)).all(axis=0)
+        rarer = np.minimum(*(np.average(end == X, axis=0, weights=weights) for end in (low, high)))
+        variance /= np.where(high > low, np.where(two_valued, rarer, share), 1)
     return np.where(high > low, mean, low), np.where(high > low, np.sqrt(variance), 1)
 
 

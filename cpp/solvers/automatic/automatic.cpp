@@ -46,10 +46,11 @@ class FixedPoint {
   std::optional<std::pair<double, double>> last_;
 };
 
-Solution solve_for_delta(Problem& problem, Vector theta, double tol, Driver& driver) {
+// There may be several fixed points, so the search always starts from the intercept alone.
+Solution solve_for_delta(Problem& problem, double tol, Driver& driver) {
   const DeltaRule rule(problem);
-  bool warm = !theta.empty();
-  if (!warm) theta = Baseline(problem).theta;
+  bool warm = false;
+  Vector theta = Baseline(problem).theta;
   problem.set_delta(rule(problem, theta));
   FixedPoint fixed_point;
   double excess = 1;
@@ -85,17 +86,6 @@ bool is_good_start(const Problem& problem, const Vector& start, const Goal& goal
   return objective < goal.baseline.objective;
 }
 
-// Softmax ignores what all classes share. Taking it out can only lower an L2 penalty.
-void remove_common_part(const Problem& problem, Vector& theta) {
-  for (Index j = problem.penalty.has_l1 ? problem.columns() : 0; j < problem.width(); ++j) {
-    double total = 0;
-    for (Index at = j; at < problem.size(); at += problem.width()) total += theta[at];
-    for (Index at = j; at < problem.size(); at += problem.width()) {
-      theta[at] -= total / static_cast<double>(problem.outputs());
-    }
-  }
-}
-
 }  // namespace
 
 Vector solve_automatic(Problem& problem, Vector start, double tol, Driver& driver) {
@@ -104,8 +94,11 @@ Vector solve_automatic(Problem& problem, Vector start, double tol, Driver& drive
     const bool warm = driver.trail() != nullptr && !start.empty();
     solution =
         solve_least_squares(problem, warm ? std::move(start) : Vector(problem.size()), driver);
+    if (!solution.converged) {
+      solution = make_sure(problem, std::move(solution), goal_for(problem, tol), driver);
+    }
   } else if (problem.spec.automatic_delta) {
-    solution = solve_for_delta(problem, std::move(start), tol, driver);
+    solution = solve_for_delta(problem, tol, driver);
   } else {
     const Goal goal = goal_for(problem, tol, driver.trail());
     const bool warm = is_good_start(problem, start, goal, driver.trail());
@@ -117,7 +110,8 @@ Vector solve_automatic(Problem& problem, Vector start, double tol, Driver& drive
     driver.end_epoch(problem, solution.theta, problem.evaluate(solution.theta, Want::value).loss);
   }
   if (solution.drifting) driver.note_separation();
-  if (problem.outputs() > 1) remove_common_part(problem, solution.theta);
+  // That can only lower an L2 penalty.
+  problem.remove_common_part(solution.theta, problem.penalty.has_l1 ? problem.columns() : 0);
   driver.finish(solution.converged ? Outcome::converged : Outcome::stalled);
   return std::move(solution.theta);
 }

@@ -1,7 +1,9 @@
 #include "matrix/dense_columns.hpp"
 #include "passes/table.hpp"
+#include "runtime/random.hpp"
 #include "solvers/automatic/least_squares.hpp"
 #include "solvers/automatic/normal_equations.hpp"
+#include "solvers/automatic/preconditioner.hpp"
 #include "solvers/automatic/reductions.hpp"
 #include "solvers/automatic/tall.hpp"
 
@@ -22,6 +24,7 @@ struct RowSpace {
   Cholesky factor;  // of the products between rows
   Indices kept;     // its independent positions
   std::optional<Recast> recast;
+  bool complete;  // see spans_rows
 };
 
 namespace {
@@ -56,42 +59,59 @@ bool clearly_independent(const Problem& problem, const Vector& theta) {
   const auto sample =
       problem.data->sample_rows(count, *problem.loss, problem.centering, problem.intercepts(theta));
   if (sample->shape().rows == 0) return false;
-  ModelSpec spec = problem.spec;
-  spec.loss = {"mse"};
-  const Problem smaller = Problem::conditioned(
-      *sample, spec, std::make_shared<Moments>(compute_moments(*sample, true)));
-  const bool noisy = std::ranges::any_of(problem.moments->columns, [](const ColumnMoments& column) {
-    return !column.constant() && column.mean_square() > 1e16 * column.variance;
-  });
-  return !noisy && Cholesky(mean_products(smaller), smaller.free_coordinates(), 0,
-                            pivot_floor(1e-7), sample->context())
-                       .full_rank();
+  Problem smaller = problem;
+  smaller.data = sample.get();
+  Symmetric products = sample->cross_products(problem.centering, false).products;
+  products.scale(1 / sample->shape().weight);
+  const Cholesky factor = factor_by_rank(smaller, products);
+  return factor.full_rank() && factor.least_pivot() > 1e-7;
 }
 
-// The columns of Z·R⁻¹ are orthonormal.
-Solution solve_whitened(const Problem& problem, const CholeskyOf<DoubleDouble>& factor,
-                        const Goal& goal, Driver& driver) {
-  const Indices kept = indices_where(factor.size(), [&](Index position) {
-    return factor.independent(position) && factor.order()[position] != problem.columns();
-  });
+// On a copy of X with orthonormal columns.
+Solution solve_whitened(const Problem& problem, const ColumnSpace& space, const Goal& goal,
+                        Driver& driver) {
+  std::vector<Vector> basis = space.basis(problem.width());
+  if (problem.spec.fit_intercept) basis.erase(basis.begin());
+  std::vector<Shared<double>> columns;
+  columns.reserve(basis.size());
+  for (const Vector& unit : basis) {
+    columns.push_back(share(problem.data->local()->multiply(problem.centering, unit)));
+  }
   const auto to_theta = [&](const Vector& coefficients) {
-    Buffer<DoubleDouble> by_position(factor.size());
-    for (Index k = 0; k < std::ssize(kept); ++k) by_position[kept[k]] = coefficients[k];
-    Vector theta;
-    for (const DoubleDouble value :
-         factor.back_substitute(std::move(by_position), problem.width())) {
-      theta.push_back(static_cast<double>(value));
-    }
+    Vector theta(problem.width());
+    for (Index k = 0; k < std::ssize(basis); ++k)
+      simd::add_scaled(theta, coefficients[k], basis[k]);
     return theta;
   };
-  if (kept.empty()) return {.theta = goal.baseline.theta, .converged = true};
-  std::vector<Shared<double>> columns;
-  for (Index k = 0; k < std::ssize(kept); ++k) {
-    Vector unit(kept.size());
-    unit[k] = 1;
-    columns.push_back(share(problem.data->local()->multiply(problem.centering, to_theta(unit))));
-  }
   return solve_on(problem, Recast(problem, std::move(columns), false), goal, driver, to_theta);
+}
+
+// Holds the redundant columns at zero. The others take over their part in θ.
+Problem without(const Problem& problem, const std::vector<NullVector>& nulls, Vector& theta) {
+  Problem reduced = problem;
+  for (const auto& [column, values] : nulls) {
+    for (Index first = 0; first < problem.size(); first += problem.width()) {
+      simd::add_scaled(&theta[first], -theta[first + column], values.data(), problem.width());
+      reduced.metric[first + column] = 0;
+    }
+  }
+  return reduced;
+}
+
+// Whether the rows that the factor passed over are combinations of the others, in every column.
+bool spans_rows(const Problem& problem, const Cholesky& factor) {
+  const Table& table = *problem.data->local();
+  Vector mixture(table.shape().rows);
+  for (const auto& [row, values] : null_vectors(factor, table.shape().rows)) {
+    simd::add_scaled(mixture, 1 + random_share(4, row), values);
+  }
+  const Vector left = table.accumulate(problem.centering, mixture);
+  const Vector spread = problem.spread();
+  const double allowed = 1e-20 * simd::dot(mixture, mixture);
+  for (Index j = 0; j < problem.columns(); ++j) {
+    if (spread[j] > 0 && left[j] * left[j] > allowed * spread[j]) return false;
+  }
+  return true;
 }
 
 std::shared_ptr<const RowSpace> row_space_of(const Problem& problem, const Vector& metric,
@@ -110,8 +130,9 @@ std::shared_ptr<const RowSpace> row_space_of(const Problem& problem, const Vecto
   if (!columns.empty()) {
     recast.emplace(problem, std::move(columns), fits > 1 && problem.least_squares());
   }
+  const bool complete = factor.full_rank() || spans_rows(problem, factor);
   return std::make_shared<RowSpace>(
-      RowSpace{std::move(factor), std::move(kept), std::move(recast)});
+      RowSpace{std::move(factor), std::move(kept), std::move(recast), complete});
 }
 
 }  // namespace
@@ -147,17 +168,27 @@ Solution solve_in_row_space(const Problem& problem, const Goal& goal, Driver& dr
   const Cholesky& factor = space->factor;
   const Indices& kept = space->kept;
   if (!space->recast) return {.theta = goal.baseline.theta, .converged = true};
-  return solve_on(problem, *space->recast, goal, driver, [&](const Vector& coefficients) {
-    Vector by_position(factor.size());
-    for (Index k = 0; k < std::ssize(kept); ++k) {
-      by_position[kept[k]] = coefficients[k];
-    }
-    Vector theta =
-        table.accumulate(problem.centering, factor.back_substitute(std::move(by_position), rows));
-    for (Index j = 0; j < problem.columns(); ++j) theta[j] *= metric[j];
-    theta.back() = 0;
-    return theta;
-  });
+  Solution solution =
+      solve_on(problem, *space->recast, goal, driver, [&](const Vector& coefficients) {
+        Vector by_position(factor.size());
+        for (Index k = 0; k < std::ssize(kept); ++k) {
+          by_position[kept[k]] = coefficients[k];
+        }
+        Vector theta = table.accumulate(problem.centering,
+                                        factor.back_substitute(std::move(by_position), rows));
+        for (Index j = 0; j < problem.columns(); ++j) theta[j] *= metric[j];
+        theta.back() = 0;
+        return theta;
+      });
+  // With small pivots, the model may not predict what the recast one did.
+  if (factor.least_pivot() < 1e-6) {
+    const Point point = problem.evaluate(solution.theta, Want::value);
+    const double error = std::abs(point.loss - driver.history().loss.back());
+    solution.converged = solution.converged && error <= goal.required(point.objective) / 2;
+  }
+  solution.converged = solution.converged && space->complete;
+  solution.last_resort = false;
+  return solution;
 }
 
 Solution solve_on_independent_columns(const Problem& problem, Vector theta, bool warm,
@@ -166,34 +197,39 @@ Solution solve_on_independent_columns(const Problem& problem, Vector theta, bool
     return solve_tall(problem, std::move(theta), warm, goal, driver);
   }
   if (problem.least_squares()) return solve_least_squares(problem, std::move(theta), driver);
-  constexpr double most_condition = 1e9;
-  const NormalEquations equations = factor_normal_equations(problem, most_condition);
-  const auto* extended = std::get_if<NormalEquationsOf<DoubleDouble>>(&equations);
-  if (extended != nullptr && problem.data->local() != nullptr) {
-    return solve_whitened(problem, extended->factor, goal, driver);
+  const ColumnSpace space(problem);
+  const Shape& shape = problem.data->shape();
+  if (space.condition() > max_double_condition && problem.data->local() != nullptr &&
+      !shape.sparse && !shape.is_large_copy(shape.columns)) {
+    Solution solution = solve_whitened(problem, space, goal, driver);
+    solution.last_resort = true;
+    return solution;
   }
+  const Problem reduced = without(problem, space.nulls(), theta);
+  Solution solution = std::isinf(space.condition())
+                          ? Solution{.theta = std::move(theta), .converged = false}
+                          : solve_tall(reduced, std::move(theta), warm, goal, driver);
+  return make_sure(reduced, std::move(solution), goal, driver);
+}
 
-  Problem reduced = problem;
-  std::visit(
-      [&](const auto& factored) {
-        const auto& factor = factored.factor;
-        for (Index position = 0; position < factor.size(); ++position) {
-          if (factor.independent(position)) continue;
-          const auto null = factor.null_vector(position, problem.width());
-          for (Index first = 0; first < problem.size(); first += problem.width()) {
-            // The other columns take over this one's part in the start.
-            const double amount = theta[first + factor.order()[position]];
-            for (Index j = 0; j < problem.width(); ++j) {
-              theta[first + j] -= amount * static_cast<double>(null[j]);
-            }
-            reduced.metric[first + factor.order()[position]] = 0;
-          }
-        }
-      },
-      equations);
-  Solution solution = solve_tall(reduced, std::move(theta), warm, goal, driver);
-  // Unwhitened, Newton cannot see a direction in which the columns all but cancel.
-  if (extended != nullptr && extended->factor.least_pivot() < 1e-11) solution.converged = false;
+Solution solve_on_independent_block(const Problem& problem, Vector theta, const Goal& goal,
+                                    Driver& driver) {
+  const Indices block = Preconditioner::block_for(problem);
+  std::vector<NullVector> nulls;
+  if (std::ssize(block) == problem.columns()) {
+    nulls = ColumnSpace(problem).nulls();
+  } else if (const auto part = problem.data->take_columns(block)) {
+    const ColumnSpace space(problem.on_columns(*part, block));
+    for (const auto& [column, values] : space.nulls()) {
+      nulls.push_back({.column = block[column], .values = Vector(problem.width())});
+      for (Index k = 0; k < std::ssize(block); ++k) nulls.back().values[block[k]] = values[k];
+      nulls.back().values.back() = values.back();
+    }
+  }
+  const Problem reduced = without(problem, nulls, theta);
+  Solution solution =
+      make_sure(reduced, {.theta = std::move(theta), .converged = false}, goal, driver);
+  if (problem.least_squares()) shorten(problem, nulls, solution.theta);
   return solution;
 }
 

@@ -1,9 +1,11 @@
 // Which solver suits a problem, by its loss, penalty and shape.
 #include "solvers/automatic/automatic.hpp"
 #include "solvers/automatic/goal.hpp"
+#include "solvers/automatic/interior_point.hpp"
 #include "solvers/automatic/least_squares.hpp"
 #include "solvers/automatic/matrix_free.hpp"
 #include "solvers/automatic/newton.hpp"
+#include "solvers/automatic/newton_cg.hpp"
 #include "solvers/automatic/reductions.hpp"
 #include "solvers/automatic/ridge.hpp"
 #include "solvers/automatic/tall.hpp"
@@ -14,6 +16,10 @@ namespace {
 // Gradient passes alone seldom finish in fewer than this, and nothing under this cost matters.
 constexpr double usual_passes = 40;
 constexpr double negligible_cost = 3e6;
+// If they have not finished by now, Newton-CG is the faster way.
+constexpr Index max_gradient_passes = 100;
+// On a narrow kink Newton-CG crawls, and the interior point method does not.
+constexpr Index max_kinked_steps = 60;
 
 // Of forming and factoring the cross products of all rows, in the units of Chunks::plan.
 double products_cost(const Shape& shape, Index fits = 1, Index fits_per_factor = 1) {
@@ -54,9 +60,10 @@ double row_space_passes(const Problem& problem, Index fits) {
          (problem.least_squares() ? 1 : 2);
 }
 
-// A Hessian takes a Gram matrix for each pair of classes.
+// A Hessian takes a GramBuilder for each pair of classes, and none is smaller than this.
 bool fits_dense(const Problem& problem, Index width) {
-  return width * problem.outputs() <= problem.spec.most_dense && problem.outputs() <= 40;
+  constexpr Index least_width = 64;
+  return std::max(width, least_width) * problem.outputs() <= problem.spec.most_dense;
 }
 
 bool is_cheap(const Problem& problem, double passes) {
@@ -103,12 +110,47 @@ std::vector<Ridge> solve_ridge_path(const Problem& problem, const Vector& streng
   return std::vector<Ridge>(strengths.size());
 }
 
-Solution solve_on_all_columns(const Problem& problem, Vector theta, bool warm, const Goal& goal,
-                              Driver& driver) {
+Solution make_sure(const Problem& problem, Solution solution, const Goal& goal, Driver& driver) {
+  const auto open = [&] { return !solution.converged && driver.running(); };
+  if (solution.last_resort || !open()) return solution;
+  const bool by_rows = problem.loss->kink() && problem.data->local() != nullptr;
+  if (!problem.loss->sharp()) {
+    solution = solve_newton_cg(problem, std::move(solution.theta), goal, driver,
+                               by_rows ? max_kinked_steps : std::numeric_limits<Index>::max());
+  }
+  if (by_rows && open()) {
+    solution = solve_interior_point(problem, std::move(solution.theta), goal, driver,
+                                    LinearSolver::conjugate_gradient);
+  }
+  solution.last_resort = true;
+  return solution;
+}
+
+namespace {
+
+// For more coordinates than a square matrix may have.
+Solution solve_wide(const Problem& problem, Vector theta, const Goal& goal, Driver& driver) {
+  const Shape& shape = problem.data->shape();
+  if (problem.loss->sharp() && problem.data->local() == nullptr) {
+    return solve_matrix_free(problem, std::move(theta), goal, driver);
+  }
+  // Gradient passes can show their result under a penalty, or at an exact fit.
+  if (!problem.loss->sharp() && (problem.penalty.active() || shape.columns >= shape.rows)) {
+    Solution solution =
+        solve_matrix_free(problem, std::move(theta), goal, driver, max_gradient_passes);
+    if (solution.converged || !driver.running()) return solution;
+    theta = std::move(solution.theta);
+  }
+  if (problem.penalty.active()) return {.theta = std::move(theta), .converged = false};
+  return solve_on_independent_block(problem, std::move(theta), goal, driver);
+}
+
+Solution solve_quickly(const Problem& problem, Vector theta, bool warm, const Goal& goal,
+                       Driver& driver) {
   if (has_products(problem)) return solve_least_squares(problem, std::move(theta), driver);
   const bool row_space = suits_row_space(problem);
   if (!row_space && !fits_dense(problem, problem.width())) {
-    return solve_matrix_free(problem, std::move(theta), goal, driver);
+    return solve_wide(problem, std::move(theta), goal, driver);
   }
 
   // Gradient passes may be done sooner than a factorization. They get as long as that would take.
@@ -133,6 +175,14 @@ Solution solve_on_all_columns(const Problem& problem, Vector theta, bool warm, c
   if (uses_products(problem)) return solve_least_squares(problem, std::move(theta), driver);
   if (problem.penalty.active()) return solve_tall(problem, std::move(theta), warm, goal, driver);
   return solve_on_independent_columns(problem, std::move(theta), warm, goal, driver);
+}
+
+}  // namespace
+
+Solution solve_on_all_columns(const Problem& problem, Vector theta, bool warm, const Goal& goal,
+                              Driver& driver) {
+  return make_sure(problem, solve_quickly(problem, std::move(theta), warm, goal, driver), goal,
+                   driver);
 }
 
 Solution solve(const Problem& problem, Vector theta, bool warm, const Goal& goal, Driver& driver) {

@@ -6,12 +6,20 @@
 // The method follows Newton steps on these while it lets the middle products fall to zero together.
 #include "solvers/automatic/interior_point.hpp"
 
-#include "linalg/cholesky.hpp"
+#include "linalg/conjugate_gradient.hpp"
+#include "solvers/automatic/preconditioner.hpp"
+#include "solvers/gap_bound.hpp"
 
 namespace gdcore {
 namespace {
 
 using simd::load, simd::store, simd::Vec;
+
+// Of the loss's slopes. Rounding keeps the multipliers from balancing much better.
+constexpr double least_imbalance = 1e-13;
+
+// Solves the normal equations: roughly for the predictor, and then in earnest.
+using Solve = std::function<Vector(Vector right_side, bool roughly)>;
 
 struct Direction {
   Vector theta;
@@ -29,6 +37,8 @@ class InteriorPoint {
       : problem_(problem),
         table_(table),
         linear_(linear),
+        bound_(problem),
+        spread_(problem.spread()),
         kink_(*problem.loss->kink()),
         rows_(table.shape().rows),
         penalized_(
@@ -71,19 +81,25 @@ class InteriorPoint {
     return simd::dot(over_, below_high_) + simd::dot(under_, above_low_);
   }
 
-  // How far the multipliers are from balancing, relative to the loss's slopes. The duality gap
-  // means something only when this is small.
-  [[nodiscard]] double imbalance() const {
-    const Vector gradient = total_gradient(alpha_);
-    const Vector spread = problem_.spread();
-    double total = 0;
+  // The duality gap holds only if the multipliers balance: this gradient is zero.
+  [[nodiscard]] Vector imbalance() const { return total_gradient(alpha_); }
+
+  // What an imbalance may add to the gap: by the penalty's bound, or else by the residual test, in
+  // which the baseline's objective stands for the distance that θ might have to go.
+  [[nodiscard]] double cost_of(const Vector& imbalance, double objective, double baseline) const {
+    double square = 0;
     for (Index j = 0; j < problem_.size(); ++j) {
-      if (spread[j] > 0) total += gradient[j] * gradient[j] / spread[j];
+      if (spread_[j] > 0) square += imbalance[j] * imbalance[j] / spread_[j];
     }
-    return std::sqrt(total) / (kink_.high - kink_.low);
+    const double width = kink_.high - kink_.low;
+    square /= width * width;
+    if (square <= least_imbalance * least_imbalance) return 0;
+    const double spill = problem_.spec.fit_intercept ? std::abs(imbalance.back()) : 0;
+    return std::min(square / residual_margin * baseline,
+                    spill / width * baseline + bound_(imbalance, objective, spill));
   }
 
-  void step() {
+  void update_stiffness() {
     simd::for_vectors(terms_, [&](Index at, auto part) {
       const Vec low = load(&above_low_[at], part);
       const Vec high = load(&below_high_[at], part);
@@ -91,25 +107,57 @@ class InteriorPoint {
                          load(&under_[at], part) * high;
       store(&stiffness_[at], low * high / scaled, part);
     });
+  }
+
+  [[nodiscard]] Solve by_cholesky() const {
     Symmetric normal = weighted_gram(table_.matrix(), problem_.centering,
                                      {.weight = stiffness_.data()}, table_.context());
-    for (Index j = 0; j < problem_.size(); ++j) normal[j][j] += 2 * problem_.penalty.l2[j];
-    for (Index i = rows_; i < terms_; ++i) {
-      normal[penalized_[i - rows_]][penalized_[i - rows_]] += stiffness_[i];
-    }
-    const Cholesky factor(normal, problem_.free_coordinates(), 1e-15, pivot_floor(1e-14),
-                          table_.context());
+    const Vector diagonal = penalty_curvature();
+    for (Index j = 0; j < problem_.size(); ++j) normal[j][j] += diagonal[j];
+    return [factor = Cholesky(normal, problem_.free_coordinates(), 1e-15, pivot_floor(1e-14),
+                              table_.context())](const Vector& right_side, bool /*roughly*/) {
+      return factor.solve(right_side);
+    };
+  }
 
+  // What the solver leaves of the right side becomes the next imbalance.
+  [[nodiscard]] Solve by_conjugate_gradient(Driver& driver,
+                                            std::function<bool(const Vector&)> balanced) const {
+    const Indices block = Preconditioner::block_for(problem_);
+    const auto weigh = [&](Range rows, double* out) {
+      std::copy_n(&stiffness_[rows.first], rows.count, out);
+    };
+    Preconditioner preconditioner(problem_, block,
+                                  table_.partial_grams(problem_.centering, block, 1, weigh), 1,
+                                  penalty_curvature());
+    preconditioner.restrict_to(problem_.free_coordinates());
+    return [this, &driver, balanced = std::move(balanced),
+            preconditioner = std::move(preconditioner)](Vector right_side, bool roughly) {
+      const double first_size = preconditioner.square_norm(right_side);
+      const auto times = [&](const Vector& vector) {
+        Vector pulls = apply(vector);
+        for (Index i = 0; i < terms_; ++i) pulls[i] *= stiffness_[i];
+        return transposed(pulls, vector);
+      };
+      return conjugate_gradient(
+          times, preconditioner, std::move(right_side), [&](const Vector& left, double size) {
+            const bool shaped = size <= 1e-6 * first_size;
+            return driver.count_product() && !(shaped && (roughly || balanced(left)));
+          });
+    };
+  }
+
+  void step(const Solve& solve) {
     Vector over_goal(terms_);
     Vector under_goal(terms_);
-    const Direction trial = direction(factor, over_goal, under_goal);
+    const Direction trial = direction(solve, true, over_goal, under_goal);
     const double gap = duality_gap();
     const double goal = std::pow(gap_after(trial) / gap, 3) * gap / static_cast<double>(2 * terms_);
     for (Index i = 0; i < terms_; ++i) {
       over_goal[i] = goal + trial.over[i] * trial.alpha[i];
       under_goal[i] = goal - trial.under[i] * trial.alpha[i];
     }
-    advance(direction(factor, over_goal, under_goal));
+    advance(direction(solve, false, over_goal, under_goal));
   }
 
   // An interior point has no exact zeros. A coefficient is on its way to zero if the last step
@@ -147,16 +195,30 @@ class InteriorPoint {
     return values;
   }
 
-  [[nodiscard]] Vector total_gradient(const Vector& alpha) const {
+  // The transpose of `apply`, plus the gradient of the L2 term.
+  [[nodiscard]] Vector transposed(const Vector& alpha, const Vector& theta) const {
     Vector gradient = table_.accumulate(problem_.centering, alpha);
     for (Index i = rows_; i < terms_; ++i) gradient[penalized_[i - rows_]] += alpha[i];
-    simd::add_scaled(gradient, 1, linear_);
-    problem_.penalty.add_l2_gradient(theta_, gradient);
+    problem_.penalty.add_l2_gradient(theta, gradient);
     return gradient;
   }
 
+  [[nodiscard]] Vector total_gradient(const Vector& alpha) const {
+    Vector gradient = transposed(alpha, theta_);
+    simd::add_scaled(gradient, 1, linear_);
+    return gradient;
+  }
+
+  // What the penalties add to the diagonal of the normal equations.
+  [[nodiscard]] Vector penalty_curvature() const {
+    Vector diagonal = problem_.penalty.l2;
+    for (double& value : diagonal) value *= 2;
+    for (Index i = rows_; i < terms_; ++i) diagonal[penalized_[i - rows_]] += stiffness_[i];
+    return diagonal;
+  }
+
   // Toward over·(high − α) = over_goal and under·(α − low) = under_goal.
-  [[nodiscard]] Direction direction(const Cholesky& factor, const Vector& over_goal,
+  [[nodiscard]] Direction direction(const Solve& solve, bool roughly, const Vector& over_goal,
                                     const Vector& under_goal) const {
     Direction d{.alpha = Vector(terms_), .over = Vector(terms_), .under = Vector(terms_)};
     Vector aimed(terms_);
@@ -169,7 +231,7 @@ class InteriorPoint {
           stiffness_[i] * (residual_[i] - softness_[i] * alpha_[i] - d.over[i] + d.under[i]);
     }
     for (Index i = 0; i < terms_; ++i) aimed[i] = alpha_[i] + d.alpha[i];
-    d.theta = factor.solve(total_gradient(aimed));
+    d.theta = solve(total_gradient(aimed), roughly);
     for (double& value : d.theta) value = -value;
     d.residual = apply(d.theta);
 
@@ -231,6 +293,8 @@ class InteriorPoint {
   const Problem& problem_;
   const Table& table_;
   const Vector& linear_;
+  GapBound bound_;
+  Vector spread_;
   Kink kink_;
   Index rows_;
   Indices penalized_;
@@ -253,8 +317,10 @@ class InteriorPoint {
 
 KinkedSolution solve_interior_point(const Problem& problem, const Table& table,
                                     const Vector& linear, double other_loss, Vector theta,
+                                    const Baseline& baseline,
                                     const std::function<double(double)>& wanted,
-                                    const std::function<double(double)>& required, Driver& driver) {
+                                    const std::function<double(double)>& required, Driver& driver,
+                                    LinearSolver solver) {
   InteriorPoint method(problem, table, linear, std::move(theta));
   KinkedSolution best{{.theta = method.theta(), .converged = false}, method.pull()};
   double best_gap = std::numeric_limits<double>::infinity();
@@ -268,13 +334,22 @@ KinkedSolution solve_interior_point(const Problem& problem, const Table& table,
       best.converged = true;
       break;
     }
-    method.step();
+    const auto cost_of = [&](const Vector& imbalance) {
+      return method.cost_of(imbalance, objective + other_loss, baseline.objective);
+    };
+    method.update_stiffness();
+    method.step(solver == LinearSolver::cholesky
+                    ? method.by_cholesky()
+                    : method.by_conjugate_gradient(driver, [&](const Vector& imbalance) {
+                        return cost_of(imbalance) <= required(objective) / 10;
+                      }));
     loss = method.loss();
     double gap = method.duality_gap();
-    // An imbalance costs itself times the distance that is left, which shrinks along with it.
-    if (gap <= 1e3 * required(objective)) {
-      const double imbalance = method.imbalance();
-      gap += imbalance * std::min(1e6 * imbalance, 1.0) * (objective + other_loss);
+    const bool close = gap <= 1e3 * required(objective);
+    // The imbalance is held to what is required. Further digits of the gap are a bonus.
+    if (close) {
+      const double cost = cost_of(method.imbalance());
+      if (cost > required(objective) / 2) gap += cost;
     }
     if (!std::isfinite(gap) || loss > 1e8 * first_objective) break;  // unbounded, for lack of rows
     if (gap <= required(objective) ? gap < best_gap : !best.converged) {
@@ -284,7 +359,7 @@ KinkedSolution solve_interior_point(const Problem& problem, const Table& table,
                        : method.theta();
       best.pull = method.pull();
     }
-    failures = gap < 0.9 * best_gap || gap > 1e3 * required(objective) ? 0 : failures + 1;
+    failures = gap < 0.9 * best_gap || !close ? 0 : failures + 1;
     best_gap = std::min(gap, best_gap);
     driver.end_epoch(problem, best.theta, loss);
     if (gap <= wanted(objective) || !driver.running()) break;
@@ -293,16 +368,16 @@ KinkedSolution solve_interior_point(const Problem& problem, const Table& table,
 }
 
 KinkedSolution solve_interior_point(const Problem& problem, Vector theta, const Goal& goal,
-                                    Driver& driver) {
+                                    Driver& driver, LinearSolver solver) {
   const Table& table = *problem.data->local();
   const Index rows = table.shape().rows;
   // Telling zeros from small coefficients takes more digits than the objective does.
   const double aim = std::max(problem.penalty.has_l1 ? std::min(goal.aim, 1e-11) : goal.aim, 1e-14);
   const auto solve_on = [&](const Table& used) {
     return solve_interior_point(
-        problem, used, Vector(problem.size()), 0, std::move(theta),
+        problem, used, Vector(problem.size()), 0, std::move(theta), goal.baseline,
         [&](double objective) { return goal.baseline.allowance(aim, objective); },
-        [&](double objective) { return goal.required(objective); }, driver);
+        [&](double objective) { return goal.required(objective); }, driver, solver);
   };
   const Indices counted = table.counted_rows();
   if (std::ssize(counted) == rows) return solve_on(table);

@@ -15,20 +15,27 @@ Solution solve_matrix_free(const Problem& problem, Vector theta, const Goal& goa
   const Point& point = lbfgs.point();
   // Borderline coefficients reach zero only well after the objective has settled.
   const double margin = problem.penalty.has_l1 && goal.tol < 1e-4 ? 1e-2 : 1;
-  double gap = lbfgs.gap();
-  while (driver.running() && driver.epochs() - first_epoch < most_passes &&
-         gap + point.slack >
-             std::max(margin * goal.wanted(point.objective), 1e-17 * point.objective)) {
+  const auto seems_done = [&] {
+    return lbfgs.likely_gap() + point.slack <=
+           std::max(margin * goal.wanted(point.objective), 1e-17 * point.objective);
+  };
+  const auto converged = [&] {
+    const double gap = goal.rough ? lbfgs.likely_gap() : lbfgs.gap_bound();
+    return gap + point.slack <= goal.required(point.objective);
+  };
+  while (driver.running() && driver.epochs() - first_epoch < most_passes) {
+    // At a sharp kink, the bound hardly falls any further.
+    if (seems_done() && (converged() || problem.loss->sharp())) break;
     const bool moved = lbfgs.step();
-    gap = moved || !driver.running() ? lbfgs.gap() : 0;
-    if (smoothing.active() && gap <= 0.05 * point.slack && driver.running()) {
-      if (point.slack <= goal.required(point.objective) / 2) break;
+    if (smoothing.active() && (!moved || lbfgs.likely_gap() <= 0.05 * point.slack) &&
+        point.slack > goal.required(point.objective) / 2 && driver.running()) {
       smoothing.narrow(point.loss, 4);
       lbfgs.start(smoothing.loss(), point.theta);
-      gap = lbfgs.gap();
+    } else if (!moved) {
+      break;
     }
   }
-  return {.theta = point.theta, .converged = gap + point.slack <= goal.required(point.objective)};
+  return {.theta = point.theta, .converged = converged()};
 }
 
 }  // namespace gdcore

@@ -31,7 +31,7 @@ Attempt solve_on_rows(const Problem& problem, const Table& near, const Loss& smo
       std::clamp(goal.aim, 1e-15, problem.penalty.has_l1 ? 1e-13 : 1e-10), point.objective);
   const double required = goal.required(point.objective) / 2;
   Solution solution = solve_interior_point(
-      problem, near, linear, point.loss - share * part_before.loss, point.theta,
+      problem, near, linear, point.loss - share * part_before.loss, point.theta, goal.baseline,
       [&](double) { return wanted; }, [&](double) { return required; }, inner);
   if (!solution.converged) return {.theta = std::move(solution.theta), .optimal = false};
   const Point after = problem.evaluate(solution.theta, Want::value);

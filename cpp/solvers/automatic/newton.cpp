@@ -3,6 +3,35 @@
 #include "solvers/line_search.hpp"
 
 namespace gdcore {
+namespace {
+
+// The Newton decrement bounds the gap only while the rows keep their curvature (Bach 2010), which a
+// row with a sentinel value loses within a tiny step. So by Newton::reach, the last step must be
+// this short, and the Hessian from this near.
+constexpr double max_step_reach = 0.5;
+constexpr double max_hessian_reach = 2;
+
+// Counts the steps that have not got much shorter, although the objective has settled.
+class Drift {
+ public:
+  void observe(double reach, double gap) {
+    if (steps_++ == 0 || reach < reach_ / 10) *this = Drift(reach, gap);
+  }
+  [[nodiscard]] bool persists() const { return steps_ > 10; }
+  // As it does on the way to an infimum at infinity.
+  [[nodiscard]] bool gap_vanishes(double gap) const { return gap < gap_ / 100; }
+
+  Drift() = default;
+
+ private:
+  Drift(double reach, double gap) : steps_(1), reach_(reach), gap_(gap) {}
+
+  int steps_ = 0;
+  double reach_ = 0;
+  double gap_ = 0;
+};
+
+}  // namespace
 
 Index Newton::sample_size(const Shape& shape) {
   const Index width = shape.columns + 1;
@@ -49,7 +78,8 @@ Point Newton::evaluate(const Loss& loss, Vector theta, bool with_hessian) {
   return problem_.point_from(std::move(theta), std::move(evaluation));
 }
 
-void Newton::adopt_hessian() {
+void Newton::adopt_hessian(const Vector& theta) {
+  hessian_theta_ = theta;
   Symmetric& hessian = pending_.matrix;
   for (Index k = 0, first = 0; k < problem_.outputs(); ++k, first += problem_.width()) {
     double score = 0;
@@ -83,8 +113,39 @@ double Newton::largest_change(const Vector& direction) const {
     largest =
         std::max(largest, direction[j] * direction[j] * spread_[j] / std::max(1 - zeros, 1e-16));
   }
-  return std::sqrt(problem_.loss->of_residual() ? largest * mean_curvature() / point_.smooth
-                                                : largest);
+  return std::sqrt(largest) / loss_scale();
+}
+
+// The change in a prediction over which the curvature changes.
+double Newton::loss_scale() const {
+  return problem_.loss->of_residual() ? std::sqrt(point_.smooth / mean_curvature()) : 1;
+}
+
+// How far a move may change a row's prediction, on that scale: with its largest term, and each
+// other as often as its column is there. Terms that cancel count in full, so this is also large
+// along a direction too flat for the Hessian to see.
+double Newton::reach(Vector move) const {
+  problem_.remove_common_part(move, 0);
+  double most = 0;
+  for (Index first = 0; first < problem_.size(); first += problem_.width()) {
+    double largest = 0;
+    double others = std::abs(move[first + problem_.columns()]);
+    for (Index j = 0; j < problem_.columns(); ++j) {
+      const ColumnMoments& column = problem_.moments->columns[j];
+      const double center = problem_.centering.center[j];
+      const double term =
+          std::abs(move[first + j]) * std::max(column.high - center, center - column.low);
+      largest = std::max(largest, term * column.zero_share);
+      others += term * (1 - column.zero_share);
+    }
+    most = std::max(most, largest + others);
+  }
+  return most / loss_scale();
+}
+
+bool Newton::hessian_is_stale(const Vector& theta) const {
+  return !problem_.least_squares() &&
+         reach(simd::difference(theta, hessian_theta_)) > max_hessian_reach;
 }
 
 std::vector<Vector> Newton::neighbours(double distance) const {
@@ -116,7 +177,7 @@ void Newton::distrust_sample() {
 void Newton::restart(const Loss& loss, Vector theta) {
   point_ = evaluate(loss, std::move(theta), true);
   driver_.end_epoch(problem_, point_.theta, point_.loss);
-  adopt_hessian();
+  adopt_hessian(point_.theta);
 }
 
 // Updates get about as many passes as a new Hessian would cost.
@@ -126,11 +187,19 @@ bool Newton::refresh_pays(bool going_badly) const {
   return problem_.pass_cost() * cost < 1e5 || (going_badly && passes + 2 > cost);
 }
 
-bool Newton::advance(const Loss& loss, const QuadraticStep& step, double gap, bool enough) {
+bool Newton::advance(const Loss& loss, const QuadraticStep& step, double gap, bool enough,
+                     bool checked) {
   const bool fresh = hessian_epoch_ == driver_.epochs();
   const bool far = gap > 0.05 * point_.smooth;
   const bool slow = gap > last_gap_ / 10;
-  const bool refresh = refresh_pays(slow || far);
+  bool refresh = refresh_pays(slow || far);
+  // If the evidence will need a new Hessian, take it as soon as it will last.
+  if (checked && !refresh) {
+    Vector next = point_.theta;
+    simd::add_scaled(next, 1, step.direction);
+    const double shrinking = std::sqrt(std::clamp(gap / last_gap_, 0.02, 1.0));
+    refresh = shrinking * reach(step.direction) < max_hessian_reach / 2 && hessian_is_stale(next);
+  }
   // Near the optimum, a fresh Hessian that does not work has too few rows.
   const bool noisy = !far && last_gap_ > 0 && plan_.caution < 0.01;
   if (refresh && fresh && slow && noisy) sample_rows_ *= 3;
@@ -151,7 +220,7 @@ bool Newton::advance(const Loss& loss, const QuadraticStep& step, double gap, bo
     return true;
   }
   if (refresh && next->evaluated_last) {
-    adopt_hessian();
+    adopt_hessian(next->point.theta);
   } else {
     model_->learn(point_, next->point);
   }
@@ -176,7 +245,7 @@ void Newton::resume(Expansion expansion) {
             .smooth = objective,
             .slack = 0};
   driver_.end_epoch(problem_, point_.theta, point_.loss);
-  adopt_hessian();
+  adopt_hessian(expansion.hessian_theta);
   hessian_epoch_ -= std::max<Index>(expansion.hessian_age, 1);
   hessian_caution_ = expansion.caution;
   last_gap_ = 0;  // so that the first pass brings a new Hessian, if that is affordable
@@ -190,6 +259,7 @@ void Newton::leave_expansion() {
                                          .gradient = std::move(gradient),
                                          .hessian = std::move(adopted_)},
                                 .hessian_age = driver_.epochs() - hessian_epoch_,
+                                .hessian_theta = hessian_theta_,
                                 .caution = hessian_caution_};
 }
 
@@ -207,7 +277,7 @@ bool Newton::minimize(const Loss& loss, Vector theta, const Target& target) {
 }
 
 bool Newton::iterate(const Loss& loss, const Target& target) {
-  int moving_steps = 0;
+  Drift drift;
   for (Index steps = 0;; ++steps) {
     theta_ = point_.theta;
     const bool fresh = hessian_epoch_ == driver_.epochs();
@@ -229,21 +299,38 @@ bool Newton::iterate(const Loss& loss, const Target& target) {
       restart(loss, theta_);
       continue;
     }
+    // An objective within the tolerance of zero is its own evidence.
+    const bool checked = target.evidence && target.final && point_.smooth > target.required(point_);
+    const double step_reach = enough && checked ? reach(step.direction) : 0;
+    const bool local = step_reach <= max_step_reach;
+    const bool stale = enough && checked && hessian_is_stale(point_.theta);
+    if (stale && local && driver_.running()) {
+      restart(loss, theta_);
+      continue;
+    }
+    const bool shown = enough && local && !stale;
     // A column in a handful of rows hardly shows in the objective, but its coefficient matters.
     const bool precise = enough && gap > 0 && target.final && point_.slack == 0 &&
                          target.required(point_) < 1e-4 * point_.smooth;
-    moving_steps = precise && largest_change(step.direction) > 0.02 ? moving_steps + 1 : 0;
-    drifting_ = moving_steps > 10 && !problem_.penalty.active() && !loss.of_residual();
+    const bool moving = !local || (precise && largest_change(step.direction) > 0.02);
+    if (moving) {
+      drift.observe(step_reach, gap);
+    } else {
+      drift = {};
+    }
+    drifting_ = drift.persists() && drift.gap_vanishes(gap) && !problem_.penalty.active() &&
+                !loss.of_residual();
     const bool settled =
         gap <= target.wanted(point_) || (fresh && last_gap_ > 0 && gap > last_gap_ / 2);
-    if (enough && (moving_steps == 0 ? settled : moving_steps > 10)) {
-      if (is_short(step.direction, target.required(point_))) {
+    if (enough && (moving ? drift.persists() : settled)) {
+      if (shown && is_short(step.direction, target.required(point_))) {
         simd::add_scaled(theta_, 1, step.direction);
       }
-      return true;
+      return shown || drifting_;
     }
-    if (steps >= target.most_steps || !driver_.running() || !advance(loss, step, gap, enough)) {
-      return enough;
+    if (steps >= target.most_steps || !driver_.running() ||
+        !advance(loss, step, gap, enough, checked)) {
+      return shown;
     }
   }
 }

@@ -22,6 +22,8 @@ class Newton {
     std::function<double(const Point&)> required;
     Index most_steps;
     bool final = true;  // whether the coefficients matter too, and not just the objective
+    bool evidence =
+        false;  // whether a final gap counts only if the Hessian holds up to the optimum
   };
   // Returns whether the estimated gap fell to what is required.
   bool minimize(const Loss& loss, Vector theta, const Target& target);
@@ -39,7 +41,7 @@ class Newton {
 
  private:
   Point evaluate(const Loss& loss, Vector theta, bool with_hessian);
-  void adopt_hessian();
+  void adopt_hessian(const Vector& theta);
   void restart(const Loss& loss, Vector theta);
   [[nodiscard]] bool on_trail(const Loss& loss) const;
   void resume(Expansion expansion);
@@ -48,9 +50,12 @@ class Newton {
   void distrust_sample();
   [[nodiscard]] bool refresh_pays(bool going_badly) const;
   // Takes a step and keeps the Hessian current. Returns false if there is no way on.
-  bool advance(const Loss& loss, const QuadraticStep& step, double gap, bool enough);
+  bool advance(const Loss& loss, const QuadraticStep& step, double gap, bool enough, bool checked);
   [[nodiscard]] double mean_curvature() const;
   [[nodiscard]] double largest_change(const Vector& direction) const;
+  [[nodiscard]] double reach(Vector move) const;
+  [[nodiscard]] bool hessian_is_stale(const Vector& theta) const;
+  [[nodiscard]] double loss_scale() const;
   [[nodiscard]] bool is_short(const Vector& direction, double allowance) const;
 
   const Problem& problem_;
@@ -62,6 +67,7 @@ class Newton {
   Hessian pending_;
   Symmetric adopted_;  // without the penalty; kept only on a trail
   std::optional<QuadraticModel> model_;
+  Vector hessian_theta_;
   Index hessian_epoch_ = 0;
   double hessian_caution_ = 0;
   double last_gap_ = 0;  // before the last step, or zero if that had to be shortened

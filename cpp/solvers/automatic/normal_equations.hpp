@@ -1,11 +1,9 @@
-// The cross products of [Z, y], factored in the precision that their conditioning calls for. They
-// solve least squares, and tell any loss which columns are redundant.
+// The cross products of [Z, y], factored in the precision that their conditioning calls for.
 #pragma once
 
 #include <variant>
 
-#include "linalg/cholesky.hpp"
-#include "solvers/problem.hpp"
+#include "solvers/automatic/rank.hpp"
 
 namespace gdcore {
 
@@ -30,12 +28,16 @@ struct NormalEquationsOf {
   CholeskyOf<Real> factor;
 };
 
-using NormalEquations = std::variant<NormalEquationsOf<double>, NormalEquationsOf<DoubleDouble>>;
+using NormalEquations =
+    std::variant<NormalEquationsOf<double>, NormalEquationsOf<DoubleDouble>, ColumnSpace>;
+
+// Beyond this, too few digits are left of a solution from products in double precision.
+constexpr double max_double_condition = 1e9;
 
 // The condition number beyond which least squares should turn to extended precision.
 double most_condition(const Problem& problem);
 
-// Uses extended precision if the condition number exceeds `most_condition`.
+// If the condition number exceeds `most_condition`, it turns to extended precision, or to passes.
 NormalEquations factor_normal_equations(const Problem& problem, double most_condition);
 
 }  // namespace gdcore

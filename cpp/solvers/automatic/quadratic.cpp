@@ -42,6 +42,7 @@ class Lasso {
   }
 
   [[nodiscard]] const Vector& theta() const { return theta_; }
+  [[nodiscard]] double least_pivot() const { return least_pivot_; }
 
  private:
   [[nodiscard]] double violation() const {
@@ -74,6 +75,7 @@ class Lasso {
     while (true) {
       std::erase_if(support, at_zero);
       Cholesky factor = damped_factor(problem_, hessian_, support);
+      least_pivot_ = factor.least_pivot();
       // Removing a few columns from the factor is cheaper than starting afresh.
       Indices dropped;
       do {
@@ -124,6 +126,7 @@ class Lasso {
   Vector theta_;
   Vector gradient_;
   Index support_size_ = 0;
+  double least_pivot_ = 1;
 };
 
 }  // namespace
@@ -181,8 +184,11 @@ QuadraticStep QuadraticModel::minimize(const Vector& gradient, const Vector& the
              problem_.penalty.l1[j] * (std::abs(lasso.theta()[j]) - std::abs(theta[j]));
   }
   const double decrease = -slope - simd::dot(direction, hessian_.times(direction)) / 2;
-  return {
-      .direction = std::move(direction), .slope = slope, .decrease = decrease, .solved = solved};
+  return {.direction = std::move(direction),
+          .slope = slope,
+          .decrease = decrease,
+          .solved = solved,
+          .least_pivot = lasso.least_pivot()};
 }
 
 }  // namespace gdcore

@@ -11,6 +11,7 @@ struct QuadraticStep {
   double slope;     // of the objective, L1 term included, over the whole step
   double decrease;  // that the model predicts
   bool solved;
+  double least_pivot = 1;  // under L1, on the support
 };
 
 class QuadraticModel {

@@ -20,4 +20,8 @@ Solution solve_in_row_space(const Problem& problem, const Goal& goal, Driver& dr
 Solution solve_on_independent_columns(const Problem& problem, Vector theta, bool warm,
                                       const Goal& goal, Driver& driver);
 
+// The same for too many columns to factor: it drops those that are redundant among the densest.
+Solution solve_on_independent_block(const Problem& problem, Vector theta, const Goal& goal,
+                                    Driver& driver);
+
 }  // namespace gdcore

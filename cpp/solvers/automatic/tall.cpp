@@ -10,6 +10,9 @@
 namespace gdcore {
 namespace {
 
+// More would mean that the Hessian misses a direction.
+constexpr Index max_newton_steps = 100;
+
 // As many rows as the interior point method should be given: about four passes' worth.
 Index few_rows(const Problem& problem) {
   const Shape& shape = problem.data->shape();
@@ -86,7 +89,8 @@ Solution solve_kinked(const Problem& problem, Start start, bool warm, const Goal
                             [&](const Point& point) {
                               return std::max(stage_gap(point), goal.required(point.objective) / 2);
                             },
-                        .most_steps = 40};
+                        .most_steps = 40,
+                        .evidence = !goal.rough};
   double last_slack = std::numeric_limits<double>::infinity();
   // The interior point method on all rows is the sure way, so this gets about as long as that.
   const bool local = problem.data->local() != nullptr;
@@ -114,7 +118,7 @@ Solution solve_kinked(const Problem& problem, Start start, bool warm, const Goal
         return {.theta = std::move(*exact), .converged = true};
       }
     }
-    if (point.slack <= goal.required(point.objective) / 2 &&
+    if (target.final && point.slack <= goal.required(point.objective) / 2 &&
         (small_slack || smoothing.softness() < 1e-9 * point.loss / (width * width))) {
       return {.theta = point.theta, .converged = true};
     }
@@ -151,7 +155,8 @@ Solution solve_tall(const Problem& problem, Vector theta, bool warm, const Goal&
       *problem.loss, std::move(start.theta),
       {.wanted = [&](const Point& point) { return goal.wanted(point.objective); },
        .required = [&](const Point& point) { return goal.required(point.objective); },
-       .most_steps = std::numeric_limits<Index>::max()});
+       .most_steps = max_newton_steps,
+       .evidence = !goal.rough});
   return {.theta = newton.theta(), .converged = converged, .drifting = newton.drifting()};
 }
 

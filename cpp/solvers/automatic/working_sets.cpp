@@ -4,13 +4,6 @@
 namespace gdcore {
 namespace {
 
-Problem restricted(const Problem& problem, const Table& table, const Indices& columns) {
-  auto moments = std::make_shared<Moments>();
-  moments->target = problem.moments->target;
-  for (const Index j : columns) moments->columns.push_back(problem.moments->columns[j]);
-  return Problem::conditioned(table, problem.spec, std::move(moments));
-}
-
 // The coordinates of the whole problem that those of a restricted one stand for.
 Indices coordinates_of(const Problem& problem, const Indices& columns) {
   Indices coordinates;
@@ -22,17 +15,23 @@ Indices coordinates_of(const Problem& problem, const Indices& columns) {
 }
 
 // How much each column wants to enter, in units that compare: above zero if it does, and infinite
-// if it is in already.
+// if it is in already. The slopes are only as exact as those of the columns that are in, so one
+// within their error of its threshold may want to enter too.
 Vector urgencies(const Problem& problem, const Vector& spread, const Vector& theta,
-                 const Vector& gradient) {
+                 const Vector& gradient, bool settled) {
   constexpr double infinity = std::numeric_limits<double>::infinity();
   Vector urgency(problem.columns(), -infinity);
+  const Vector slope = problem.penalty.steepest_slope(theta, gradient);
+  double error = 0;
+  for (Index j = 0; settled && j < problem.size(); ++j) {
+    if (theta[j] != 0) error = std::max(error, std::abs(slope[j]) / std::sqrt(spread[j]));
+  }
   for (Index first = 0; first < problem.size(); first += problem.width()) {
     for (Index column = 0, j = first; column < problem.columns(); ++column, ++j) {
       if (spread[j] == 0) continue;
       const double excess = std::abs(gradient[j]) - (1 + 1e-9) * problem.penalty.l1[j];
-      urgency[column] =
-          std::max(urgency[column], theta[j] != 0 ? infinity : excess / std::sqrt(spread[j]));
+      urgency[column] = std::max(urgency[column],
+                                 theta[j] != 0 ? infinity : excess / std::sqrt(spread[j]) + error);
     }
   }
   return urgency;
@@ -51,11 +50,6 @@ Indices most_urgent(const Vector& urgency, Index count) {
   return columns;
 }
 
-// X may be a file larger than memory.
-bool is_large_copy(const Shape& shape, const Indices& columns) {
-  return !shape.sparse && shape.rows * std::ssize(columns) > 4 * most_gathered;
-}
-
 }  // namespace
 
 Solution solve_on_working_sets(const Problem& problem, Vector theta, bool warm, const Goal& goal,
@@ -70,7 +64,7 @@ Solution solve_on_working_sets(const Problem& problem, Vector theta, bool warm, 
     Point point = problem.evaluate(theta, pull.empty() ? Want::gradient : Want::value);
     if (!pull.empty()) point.gradient = local->accumulate(problem.centering, pull);
     driver.end_epoch(problem, theta, point.loss);
-    Vector urgency = urgencies(problem, spread, theta, point.gradient);
+    Vector urgency = urgencies(problem, spread, theta, point.gradient, settled);
     const auto in_use = std::ranges::count(urgency, std::numeric_limits<double>::infinity());
     Index waiting = std::ranges::count_if(urgency, [](double value) { return value > 0; });
     for (const Index j : columns) waiting -= static_cast<Index>(urgency[j] > 0);
@@ -86,12 +80,12 @@ Solution solve_on_working_sets(const Problem& problem, Vector theta, bool warm, 
     const Index added = std::min(std::max<Index>(kept, 100), 2 * waiting + kept / 8 + 20);
     columns = most_urgent(urgency, kept + added);
     const bool too_many = sharp ? std::ssize(columns) >= problem.spec.most_dense
-                                : is_large_copy(problem.data->shape(), columns);
+                                : problem.data->shape().is_large_copy(std::ssize(columns));
     const auto table = too_many ? nullptr : problem.data->take_columns(columns);
     if (!table) {
       return solve_on_all_columns(problem, std::move(theta), warm || round > 0, goal, driver);
     }
-    const Problem smaller = restricted(problem, *table, columns);
+    const Problem smaller = problem.on_columns(*table, columns);
     const Indices coordinates = coordinates_of(problem, columns);
     Vector start(smaller.size());
     for (Index k = 0; k < smaller.size(); ++k) start[k] = std::exchange(theta[coordinates[k]], 0);
@@ -102,6 +96,10 @@ Solution solve_on_working_sets(const Problem& problem, Vector theta, bool warm, 
     Solution solution;
     if (sharp) {
       KinkedSolution kinked = solve_interior_point(smaller, std::move(start), goal, inner);
+      if (!kinked.converged && inner.running()) {
+        kinked = solve_interior_point(smaller, std::move(kinked.theta), goal, inner,
+                                      LinearSolver::conjugate_gradient);
+      }
       pull = std::move(kinked.pull);
       solution = std::move(kinked);
     } else {

@@ -23,7 +23,7 @@ Vector descend_preconditioned(const Descent& descent, Vector theta) {
     ++stage_steps;
     if (!smoothing.active() || point.objective <= best.objective) best = point;
     if (sharp) referee.observe(best.theta, best.objective, Referee::Progress::noisy);
-    const double gap = moved ? lbfgs.gap() : 0;
+    const double gap = moved ? lbfgs.likely_gap() : 0;
     const bool stage_done = smoothing.active() && gap <= 0.02 * point.slack;
     if (!smoothing.active() &&
         std::min(gap, 100 * lbfgs.expected_gain()) <= referee.allowance(point.objective)) {

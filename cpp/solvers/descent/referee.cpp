@@ -51,8 +51,10 @@ void Referee::check(const Vector& theta, double objective) {
     if (!consult(theta)) return;
     const double tol = zeros_settled(theta) ? *tol_ : 1e-4 * *tol_;
     if (objective - optimum_->objective > baseline_.allowance(tol, optimum_->objective)) return;
+    arrive();
+  } else {
+    driver_.finish(Outcome::converged);
   }
-  driver_.finish(Outcome::converged);
 }
 
 void Referee::observe(const Vector& theta, double objective, Progress progress) {
@@ -82,7 +84,7 @@ void Referee::observe(const Vector& theta, double objective, Progress progress) 
   const double near = std::min(5000 * lenience * *tol_, 0.005) * optimum_->objective;
   if (gain_per_epoch <= 10 * allowance(objective) && objective - optimum_->objective <= near &&
       (zeros_settled(theta) || stuck)) {
-    driver_.finish(Outcome::converged);
+    arrive();
   } else if (stuck && progress == Progress::noise_floor) {
     driver_.finish(Outcome::stalled);
   }

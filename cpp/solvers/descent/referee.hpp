@@ -11,6 +11,7 @@ namespace gdcore {
 struct Optimum {
   double objective;
   double delta;
+  bool shown;    // with evidence
   Vector theta;  // empty unless the loop must find the same zeros
 };
 
@@ -42,6 +43,8 @@ class Referee {
 
  private:
   void set_delta(double delta);
+  // For a loop that has come close enough to `optimum_`.
+  void arrive() { driver_.finish(optimum_->shown ? Outcome::converged : Outcome::stalled); }
   // Returns false if that changed δ, and with it the meaning of objectives seen so far.
   bool consult(const Vector& theta);
 

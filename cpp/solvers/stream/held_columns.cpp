@@ -24,7 +24,7 @@ Vector gather_records(const ColumnRecords& known, const Indices& columns, Index 
 
 ColumnMoments moments_in(const double* record) {
   ColumnMoments moments{};
-  std::memcpy(&moments, record, sizeof(moments));
+  std::memcpy(static_cast<void*>(&moments), record, ColumnRecords::statistics * sizeof(double));
   return moments;
 }
 
@@ -45,7 +45,7 @@ Vector merge_records(Moments& moments, Vector& records, Index length) {
                .high = 0,
                .zero_share = 1};
     own = merged += own;
-    std::memcpy(&records[k * length], &own, sizeof(own));
+    std::memcpy(&records[k * length], &own, ColumnRecords::statistics * sizeof(double));
   }
   return absences;
 }

@@ -10,7 +10,7 @@ namespace gdcore {
 // Each column that has been met has a record: its ColumnMoments as of the last chunk that held it,
 // and then its iterate for each output. One more column stands for y and the intercepts.
 struct ColumnRecords {
-  static constexpr Index statistics = sizeof(ColumnMoments) / sizeof(double);
+  static constexpr Index statistics = offsetof(ColumnMoments, epsilon) / sizeof(double);
 
   std::span<const std::int32_t> slots;  // the record of each column; record 0 is blank
   std::span<const double> values;

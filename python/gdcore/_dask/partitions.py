@@ -33,7 +33,6 @@ class _Layout(NamedTuple):
     labels: list[Hashable] | None
     sparse: bool
     entries_per_row: float
-    precisions: Floats | None
 
 
 class _Summary(NamedTuple):
@@ -74,7 +73,6 @@ class Partitions:
         )
         self.shape = (sum(summary.n_rows for summary in summaries), self._layout.n_columns)
         self.labels, self.sparse = self._layout.labels, self._layout.sparse
-        self.precisions = self._layout.precisions
         self.stored = int(self.shape[0] * self._layout.entries_per_row)
         self.weight = sum(summary.weight for summary in summaries)
         as_weights([self.weight], 1)  # as a partition alone may have none
@@ -169,7 +167,7 @@ def _look_at(version: str, _: int, X: Any) -> tuple[_Layout, Any] | None:
     entries = (
         features.take_rows(np.arange(n_rows)).nnz / n_rows if features.is_sparse else n_columns
     )
-    layout = _Layout(n_columns, features.labels, features.is_sparse, entries, features.precisions)
+    layout = _Layout(n_columns, features.labels, features.is_sparse, entries)
     return layout, features.take_rows(np.arange(min(n_rows, 3)))
 
 

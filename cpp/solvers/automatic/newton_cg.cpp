@@ -1,0 +1,181 @@
+#include "solvers/automatic/newton_cg.hpp"
+
+#include "linalg/conjugate_gradient.hpp"
+#include "solvers/automatic/preconditioner.hpp"
+#include "solvers/gap_bound.hpp"
+#include "solvers/line_search.hpp"
+
+namespace gdcore {
+namespace {
+
+// Of the objective. Rounding keeps a residual from going much lower, whatever the tolerance.
+constexpr double least_residual = 1e-20;
+constexpr double least_caution = 1e-6;
+constexpr int max_orthant_rounds = 20;
+// Toward an infimum at infinity, each step divides the residual by about e. Otherwise it soon falls
+// much faster.
+constexpr int steps_to_show_drift = 8;
+
+// The objective's quadratic model at a point. Under L1 it holds in one orthant.
+class Model {
+ public:
+  Model(const Problem& problem, const Point& point, Vector slope, double caution, Driver& driver)
+      : problem_(problem),
+        theta_(point.theta),
+        slope_(std::move(slope)),
+        caution_(caution),
+        driver_(driver),
+        free_(problem.free_coordinates()) {
+    std::erase_if(free_, [&](Index j) { return penalized(j) && theta_[j] == 0 && slope_[j] == 0; });
+  }
+
+  [[nodiscard]] const Indices& free() const { return free_; }
+
+  [[nodiscard]] Preconditioner preconditioner(const Indices& block) const {
+    Vector diagonal = problem_.penalty.l2;
+    for (double& value : diagonal) value *= 2;
+    return {problem_, block, problem_.data->partial_hessians(at(), block),
+            1 / problem_.data->shape().weight, diagonal};
+  }
+
+  // The step, to a residual of this square norm. Coefficients that reach zero stay there while the
+  // rest is solved again (Moré and Toraldo 1991).
+  Vector minimize(Preconditioner& preconditioner, double residual) {
+    Vector step(problem_.size());
+    Vector descent = simd::difference(step, slope_);
+    for (int round = 0; round < max_orthant_rounds && driver_.running(); ++round) {
+      preconditioner.restrict_to(free_);
+      const Vector direction = conjugate_gradient(
+          [&](const Vector& vector) { return times(vector); }, preconditioner, descent,
+          [&](const Vector& /*left*/, double size) {
+            return driver_.running() && size > residual;
+          });
+      if (follow(direction, step, descent)) break;
+    }
+    return step;
+  }
+
+ private:
+  [[nodiscard]] bool penalized(Index j) const { return problem_.penalty.l1[j] > 0; }
+
+  [[nodiscard]] HessianAt at() const {
+    static const Vector anywhere;
+    return {.loss = *problem_.loss,
+            .centering = problem_.centering,
+            .theta = problem_.least_squares() ? anywhere : theta_,
+            .caution = caution_};
+  }
+
+  [[nodiscard]] Vector times(const Vector& vector) const {
+    driver_.count_product();
+    Vector product = problem_.data->hessian_times(at(), vector);
+    for (double& value : product) value /= problem_.data->shape().weight;
+    problem_.penalty.add_l2_gradient(vector, product);
+    return product;
+  }
+
+  // Adds to the step as much of the direction as pays. Returns whether that was all of it.
+  bool follow(const Vector& direction, Vector& step, Vector& descent) {
+    Vector zero_at(problem_.size(), 2);
+    for (const Index j : free_) {
+      const double side = theta_[j] == 0 ? -slope_[j] : theta_[j];
+      if (penalized(j) && direction[j] * side < 0)
+        zero_at[j] = -(theta_[j] + step[j]) / direction[j];
+    }
+    const double safe = std::ranges::min(zero_at);
+    if (safe >= 1) {
+      simd::add_scaled(step, 1, direction);
+      return true;
+    }
+    // Up to the first zero the model surely falls. A longer step may drop many columns at once.
+    const double safe_gain = simd::dot(descent, direction) * safe * (1 - safe / 2);
+    for (const double trial : {1.0, 0.2, 0.04, 0.0}) {
+      const double length = std::max(trial, safe);
+      Vector next = step;
+      for (const Index j : free_) {
+        next[j] = zero_at[j] <= length ? -theta_[j] : step[j] + length * direction[j];
+      }
+      const Vector move = simd::difference(next, step);
+      const Vector product = times(move);
+      if (length == safe || simd::dot(descent, move) - simd::dot(product, move) / 2 > safe_gain) {
+        step = std::move(next);
+        simd::add_scaled(descent, -1, product);
+        std::erase_if(free_, [&](Index j) { return zero_at[j] <= length; });
+        break;
+      }
+    }
+    return false;
+  }
+
+  const Problem& problem_;
+  const Vector& theta_;
+  Vector slope_;
+  double caution_;
+  Driver& driver_;
+  Indices free_;
+};
+
+}  // namespace
+
+Solution solve_newton_cg(const Problem& problem, Vector theta, const Goal& goal, Driver& driver,
+                         Index max_steps) {
+  const Loss& loss = *problem.loss;
+  const GapBound gap_bound(problem);
+  const Indices block = Preconditioner::block_for(problem);
+  const auto evaluate = [&](Vector trial) { return problem.evaluate(std::move(trial)); };
+  Point point = evaluate(std::move(theta));
+  driver.end_epoch(problem, point.theta, point.loss);
+  std::optional<Preconditioner> preconditioner;
+  double caution = 0.01;
+  double last_residual = 0;
+  int linear_steps = 0;
+  for (Index steps = 0;; ++steps) {
+    const double required = goal.required(point.objective);
+    const Vector slope = problem.penalty.steepest_slope(point.theta, point.gradient);
+    const double bound = gap_bound.at(loss, point, slope);
+    if (bound <= goal.wanted(point.objective)) return {.theta = point.theta, .converged = true};
+
+    Model model(problem, point, slope, caution, driver);
+    if (!preconditioner || !problem.least_squares())
+      preconditioner.emplace(model.preconditioner(block));
+    preconditioner->restrict_to(model.free());
+    const double residual = preconditioner->square_norm(slope);
+    const double noise = preconditioner->noise(point.theta, 2 * point.objective);
+    const double enough =
+        goal.rough ? required
+                   : std::max({residual_margin * required, least_residual * point.objective,
+                               std::min(noise, required)});
+    linear_steps =
+        residual > 0.2 * last_residual && residual < 0.6 * last_residual ? linear_steps + 1 : 0;
+    last_residual = residual;
+    if (residual <= enough) {
+      return {.theta = point.theta,
+              .converged = true,
+              .drifting = linear_steps >= steps_to_show_drift && !loss.of_residual() &&
+                          !problem.penalty.active()};
+    }
+    if (steps >= max_steps || !driver.running())
+      return {.theta = point.theta, .converged = bound <= required};
+
+    // A step is worth no more digits than the model has, or than the bound lacks.
+    const bool exact_model = problem.least_squares() && !problem.penalty.has_l1;
+    const double forcing = exact_model ? 0 : std::sqrt(residual / point.objective);
+    const double lacking = bound < point.objective ? goal.wanted(point.objective) / bound / 4 : 0;
+    const Vector direction =
+        model.minimize(*preconditioner,
+                       std::max(std::min(std::max(forcing, lacking), 0.01) * residual, enough / 4));
+    const double descent = simd::dot(slope, direction);
+    auto step = descent < 0 ? line_search(problem, evaluate, point, direction, descent,
+                                          Path::to_model_optimum, driver,
+                                          std::sqrt(noise * point.objective))
+                            : std::nullopt;
+    if (!step && (caution == 1 || problem.least_squares())) {
+      return {.theta = point.theta, .converged = bound <= required};
+    }
+    caution = step && step->length > 0.75 ? std::max(caution / 5, least_caution)
+                                          : std::clamp(10 * caution, 0.03, 1.0);
+    if (step) point = std::move(step->point);
+  }
+}
+
+}  // namespace gdcore
