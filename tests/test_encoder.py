@@ -200,9 +200,25 @@ def test_time_zones(case):
     assert_allclose(TableEncoder().fit_transform(one_column(texts))[:, 0], days(MOMENTS), 1e-13)
 
 
+@each("form", ["%Y-%m", "%m/%Y", "%b %Y", "%B-%Y"])
+def test_months_are_their_first_days(form):
+    months = pd.date_range("2018-11", periods=30, freq="MS")
+    encoder = TableEncoder().fit(one_column(written(form, months[:20])))
+    assert_allclose(encoder.transform(one_column(written(form, months)))[:, 0], days(months))
+
+
+@each(
+    "texts",
+    [[f"May {k}-{k + 4}" for k in range(6, 24)], ["2009-10", "2010-11"], ["2010-1", "2010-2"]],
+)
+def test_ranges_of_days_and_seasons_are_levels(texts):
+    assert TableEncoder().fit(one_column(texts * 3)).notes_["c"].startswith("one-hot")
+
+
 @each("form", ["%d/%m/%y", "%y/%m/%d"])
-def test_two_digit_years_keep_their_order(form):
-    births = pd.date_range("1941", "2004", periods=90).normalize()
+@each("years", [("1941", "2004"), ("1952", "1966")])
+def test_two_digit_years_keep_their_order(form, years):
+    births = pd.date_range(*years, periods=90).normalize()
     encoder = TableEncoder()
     assert_allclose(encoder.fit_transform(one_column(written(form, births)))[:, 0], days(births))
 

@@ -21,6 +21,7 @@ _FORMATS = (
     *(order.replace("/", mark) for mark in "-/." for order in _ORDERS),
     *("%d m%m %Y", "m%m %d %Y", "%Y m%m %d", "%d m%m %y", "m%m %d %y", "%Y年%m月%d日"),
 )
+_MONTH_FORMATS = ("%Y-%m", "%Y/%m", "%m/%Y", "%m-%Y", "m%m %Y", "%Y m%m")
 _MONTH_NAMES = (
     "january february march april may june july august september october november december"
 )
@@ -42,6 +43,7 @@ _TIME = re.compile(
 )
 _WEEKDAY = re.compile(r"^(mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? ")
 _ORDINAL = re.compile(r"(?<=\d)(st|nd|rd|th)\b( of)?")
+_RANGE_OF_DAYS = re.compile(r"[a-z]+\.? \d\d? ?[-\u2013] ?\d\d?")  # "May 19-23" is not in 2023
 _THREE_FIELDS = re.compile(r"m?\d{1,4}(\D)m?\d\d?\D\d{1,4}日?")
 _NONZERO_DIGIT = re.compile(r"[1-9]")
 _PADDED = re.compile(r"\b0\d\b")
@@ -50,6 +52,7 @@ _PROBED = 100  # values that show whether a column is worth parsing
 _DATES_PER_WORD = 2  # with fewer, the words are levels and not gaps
 _MOSTLY = 0.9  # the fraction of dates at which any other value is a mistake
 _USUAL_YEARS = range(1600, 2300)
+_FIRST_YEAR = 1950  # of the hundred that two digits usually stand for (RFC 5280)
 FEW_VALUES = 20  # so few different values may well be codes
 
 
@@ -57,7 +60,7 @@ class Spelling(NamedTuple):
     """How a column writes its dates. ISO 8601 is read under every spelling."""
 
     format: str = _FORMATS[0]
-    first_year: int = 1969  # of the hundred that two digits stand for
+    first_year: int = _FIRST_YEAR  # of the hundred that two digits stand for
     gaps: frozenset[str] = frozenset()  # the column's own words for a missing date
 
     def days(self, text: str) -> float | None:
@@ -74,6 +77,8 @@ class Spelling(NamedTuple):
 
     def note(self) -> str:
         """What was inferred, to follow the column's description."""
+        if self.format in _MONTH_FORMATS:
+            return "; a month counts as its first day"
         note = {"%d": "; read day first", "%m": "; read month first"}.get(self.format[:2], "")
         years = f"; two-digit years are {self.first_year} to {self.first_year + 99}"
         return note + years * ("%y" in self.format)
@@ -88,6 +93,8 @@ def find_spelling(texts: list[str], name: Hashable) -> Spelling | None:
     texts = [text for text in texts if text.lower() not in words]
     if len(texts) <= _DATES_PER_WORD * len(words):
         return None
+    if form := _month_format(texts):
+        return Spelling(form, gaps=words)
     probed = texts[:: len(texts) // _PROBED + 1]
     if 2 * sum(map(_could_be_date, probed)) < len(probed):
         return None
@@ -122,6 +129,19 @@ def find_spelling(texts: list[str], name: Hashable) -> Spelling | None:
 
 
 _Dates = dict[str, datetime.date]
+
+
+def _month_format(texts: list[str]) -> str | None:
+    """That of months such as 2019-03 or Mar 2019, which stand for their first days."""
+    for form in _MONTH_FORMATS:
+        if not _date(_split(texts[0])[0], form):
+            continue
+        dates = [date for text in texts if (date := _date(_split(text)[0], form))]
+        if len(dates) == len(texts) and all(date.year in _USUAL_YEARS for date in dates):
+            seasons = all(date.month == date.year % 100 + 1 for date in dates)  # 2010-11
+            semesters = any(text[-2] in "-/" for text in texts)  # 2010-1
+            return None if form[:2] == "%Y" and (seasons or semesters) else form
+    return None
 
 
 def _could_be_date(text: str) -> bool:
@@ -214,13 +234,13 @@ def _split(text: str) -> tuple[str, re.Match[str] | None]:
 def _plain(part: str) -> str:
     part = _ORDINAL.sub("", _WEEKDAY.sub("", part))
     fields = re.findall(r"[a-z]+|\d+", part)
-    if any(field in _MONTHS for field in fields):
+    if any(field in _MONTHS for field in fields) and not _RANGE_OF_DAYS.fullmatch(part):
         return " ".join(_MONTHS.get(field, field) for field in fields)
     return part.replace(". ", ".").removesuffix(".")
 
 
 @lru_cache(2**14)
-def _date(part: str, form: str, first_year: int = 1969) -> datetime.date | None:
+def _date(part: str, form: str, first_year: int = _FIRST_YEAR) -> datetime.date | None:
     try:
         date = datetime.datetime.strptime(part, form).date()
         return date.replace(first_year + (date.year - first_year) % 100) if "%y" in form else date
