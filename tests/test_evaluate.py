@@ -102,7 +102,6 @@ def test_many_classes():
     assert "Confusion matrix" in result.to_html()
 
 
-@pytest.mark.filterwarnings("ignore:Column 'town'")
 def test_held_out_rows_change_no_choice():
     X, y = messy()
     y = rare(y)

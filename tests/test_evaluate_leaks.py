@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from sklearn.compose import make_column_transformer
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeRegressor
@@ -165,3 +166,51 @@ def test_series_in_another_order_are_refused(name):
     given = {"y": y, name: pd.Series(np.arange(1, 61))[::-1]}
     with pytest.raises(ValueError, match=f"X and {name} have the same index labels"):
         evaluate(LinearRegression(), X, **given)
+
+
+def test_bands_of_the_target():
+    X, y, _ = table()
+    bands = pd.qcut(y, 5, labels=False)
+    assert "'band'" in evaluate(LinearRegression(), X.assign(band=bands), y).findings["leakage"]
+    assert "leakage" not in evaluate(LinearRegression(), X.assign(top=y == y.max()), y).findings
+
+
+@each("name", ["numbers", "sparse", "raw text"])
+def test_copies_with_identifiers_of_their_own(name):
+    X, y, rng = table(300)
+    X, y = pd.concat([X, X], ignore_index=True).assign(id=rng.permutation(600)), np.r_[y, y]
+    model = DecisionTreeRegressor(random_state=0)
+    if name == "raw text":
+        X["id"] = "no" + X["id"].astype(str)
+        model = make_pipeline(make_column_transformer(("passthrough", ["c0", "c1"])), model)
+    X = sparse.csr_matrix(X.to_numpy()) if name == "sparse" else X
+    assert "duplicates" in evaluate(model, X, y).findings
+
+
+def test_a_column_that_only_the_user_can_read_hides_no_leak():
+    X, y, _ = table()
+    X = X.assign(cost=[f"${k}" for k in range(600)], ratio=np.inf, twin=np.exp(y))
+    steps = make_column_transformer(("passthrough", ["c0", "twin"]))
+    assert "'twin'" in evaluate(make_pipeline(steps, LinearRegression()), X, y).findings["leakage"]
+
+
+def test_a_file_of_months_with_the_newest_first():
+    X, y, _ = table(120)
+    X["month"] = pd.period_range("2010-01", periods=120, freq="M").strftime("%b %Y")[::-1]
+    with pytest.raises(ValueError, match="'month' runs backwards"):
+        evaluate(LinearRegression(), X, y, time_ordered=True)
+    with pytest.raises(ValueError, match="got a Series"):
+        evaluate(LinearRegression(), X, y, time_ordered=X["month"])
+    rows = evaluate(LinearRegression(), X, y, time_ordered="month").rows
+    assert_array_equal(rows["test"], np.arange(24)[::-1])
+
+
+def test_splits_are_quiet_and_read_dates_as_the_whole_column_does():
+    X, y, _ = table(300)
+    moments = pd.Timestamp("2022-07-01") + pd.to_timedelta(np.arange(300) // 20, "D")
+    X = X.assign(day=moments.strftime("%d/%m/%Y"), shop=np.array([*"abcde"]).repeat(60))
+    X.loc[299, "c0"] = np.nan
+    result = evaluate(LinearRegression(), X, y, time_ordered=True, param_grid={"l2": [0.1]}, cv=2)
+    assert result.columns["day"].endswith("day first")
+    with pytest.warns(UserWarning, match="'shop' of X has values that training never saw"):
+        result.model.predict(X[200:290])

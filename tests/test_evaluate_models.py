@@ -9,6 +9,7 @@ from imblearn.over_sampling import ADASYN, SMOTE, SMOTENC
 from imblearn.pipeline import make_pipeline
 from imblearn.under_sampling import RandomUnderSampler
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from scipy.special import softmax
 from sklearn import linear_model, metrics
 from sklearn.base import clone
@@ -20,8 +21,9 @@ from sklearn.impute import SimpleImputer
 from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 
-from gdcore import LogisticRegression, evaluate
+from gdcore import LogisticRegression, evaluate, load
 from gdcore.evaluation import TableEncoder
+from gdcore.evaluation._columns import read_table
 from support import each
 from test_evaluate_leaks import no_intervals  # noqa: F401
 
@@ -136,6 +138,53 @@ def test_rebalanced_models_give_the_true_risks(case, n_classes):
     if result.coefficients and n_classes == 2:
         log_odds = np.c_[np.ones(4000), X] @ result.coefficients["coef"]
         assert_allclose(log_odds, np.log(said[:, 0] / said[:, 1]), atol=1e-9)
+
+
+@each("n_classes", [2, 3])
+def test_a_corrected_model_keeps_its_parameters_and_attributes(n_classes, tmp_path):
+    X, y, _ = risks(n_classes)
+    model = LogisticRegression(class_weight="balanced")
+    result = evaluate(model, X, y, param_grid={"l2": [0.01]}, cv=2, scoring="log_loss")
+    assert "param_l2" in result.search.cv_results_
+    steps = getattr(result.model, "estimator_", result.model)
+    assert clone(steps).set_params(model__l2=3)[-1].estimator.l2 == 3
+    assert steps[-1].l2 == 0.01
+    steps[-1].save(tmp_path / "model.json")
+    saved = load(tmp_path / "model.json")
+    assert_array_equal(saved.coef_, steps[-1].coef_)
+    assert_allclose(saved.predict_proba(X), result.model.predict_proba(X))
+
+
+def test_no_method_of_a_model_goes_round_its_correction():
+    X, y, _ = risks(3)
+    model = LogisticRegression(class_weight="balanced", fit_intercept=False)
+    corrected = evaluate(model, X, y).model[-1]
+    assert corrected.coef_.shape == (3, 2)
+    assert not hasattr(corrected, "save")
+    model = make_pipeline(RandomUnderSampler(random_state=0), LogisticRegression())
+    assert evaluate(model, X, y).model[-1]["logisticregression"].converged_
+
+
+@each("dtype", [bool, float])
+def test_a_sparse_frame_stays_sparse(dtype):
+    X, y = customers()
+    X = X.join(pd.get_dummies(np.arange(300) % 9, "shop", sparse=True, dtype=dtype))
+    X.loc[::11, "age"] = np.nan
+    assert read_table(X).columns[-1].values.nbytes < 2 * 300
+    dense = pd.DataFrame({name: np.asarray(X[name]) for name in X})
+    result, expected = (evaluate(LogisticRegression(), frame, y) for frame in (X, dense))
+    assert sparse.issparse(result.model.estimator_[0].transform(X))
+    assert result.columns == expected.columns
+    for frame in (X, dense):
+        assert_allclose(
+            result.model.predict_proba(frame), expected.model.predict_proba(dense), atol=1e-6
+        )
+
+
+def test_a_table_without_rows():
+    X, y = customers()
+    with pytest.raises(ValueError, match="X has no rows"):
+        evaluate(LogisticRegression(), X[:0], y[:0])
 
 
 def test_true_shares_follow_the_sample_weights():

@@ -3,7 +3,8 @@
 import datetime
 import math
 import re
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
+from contextlib import suppress
 from decimal import Decimal
 from numbers import Real
 from typing import Any, Literal, NamedTuple
@@ -15,6 +16,7 @@ from scipy import sparse
 
 from gdcore._features import check_shape
 from gdcore._numbers import Floats, as_array, as_floats
+from gdcore._sparse_frames import is_sparse_frame
 from gdcore.evaluation._dates import FEW_VALUES, Spelling, find_spelling
 
 Kind = Literal["number", "number as text", "date", "duration", "category", "empty"]
@@ -36,7 +38,7 @@ class Column(NamedTuple):
     """One column as the user holds it."""
 
     name: Hashable
-    values: NDArray[Any]
+    values: NDArray[Any]  # or a pandas SparseArray of numbers
     declared_category: bool = False
 
     def kind(self) -> Kind:
@@ -105,7 +107,7 @@ class Column(NamedTuple):
         if letter in "mM":
             span = self.values - np.datetime64(0, "s") if letter == "M" else self.values
             return np.asarray(span / np.timedelta64(1, "D"))
-        return as_floats(self.values, f"Column {self.name!r} of X")
+        return as_floats(np.asarray(self.values), f"Column {self.name!r} of X")
 
     def require_kind(self, kind: Kind) -> None:
         """Raise if the type is another: a number such as 20190304 or 3600 states no unit."""
@@ -182,14 +184,28 @@ class RawTable(NamedTuple):
     columns: list[Column]
     shape: tuple[int, int]
     labels: list[Hashable] | None
+    is_sparse: bool = False
+
+    def readable(self) -> "RawTable":
+        """Without the columns that the encoder would refuse."""
+        columns = []
+        for column in self.columns:
+            with suppress(TypeError, ValueError):
+                kind = column.kind()
+                if kind in ("category", "empty") or not np.isinf(column.numbers(kind)).any():
+                    columns.append(column)
+        labels = self.labels and [column.name for column in columns]
+        return RawTable(columns, (self.shape[0], len(columns)), labels, self.is_sparse)
 
 
 def read_table(X: Any) -> RawTable:
     """Accept a DataFrame, an array or nested lists."""
+    if isinstance(X, RawTable):
+        return X
     if nw.dependencies.is_pandas_dataframe(X):
         check_shape(X.shape, "X")
         columns = [_from_pandas(name, series) for name, series in X.items()]
-        return RawTable(columns, X.shape, X.columns.tolist())
+        return RawTable(columns, X.shape, X.columns.tolist(), is_sparse_frame(X))
     if nw.dependencies.is_into_dataframe(X):
         frame = nw.from_native(X, eager_only=True)
         check_shape(frame.shape, "X")
@@ -208,10 +224,28 @@ def read_table(X: Any) -> RawTable:
     return RawTable([Column(j, values) for j, values in enumerate(array.T)], array.shape, None)
 
 
+def as_block(columns: Iterable[Floats], shape: tuple[int, int], *, keep_sparse: bool) -> Any:
+    """A matrix, built one column at a time."""
+    if not (keep_sparse and shape[1]):
+        block = np.empty(shape, order="F")
+        for j, values in enumerate(columns):
+            block[:, j] = values
+        return block
+    rows, cells = zip(
+        *((np.flatnonzero(values), values[values != 0]) for values in columns), strict=True
+    )
+    starts = np.cumsum([0, *map(len, rows)])
+    # A matrix, unlike an array, narrows its indices to the 32 bits that scikit-learn needs.
+    arrays = (np.concatenate(cells, dtype=float), np.concatenate(rows), starts)
+    return sparse.csr_array(sparse.csc_matrix(arrays, shape))
+
+
 def _from_pandas(name: Hashable, series: Any) -> Column:
     dtype = series.dtype
     if hasattr(dtype, "pyarrow_dtype"):
         return _from_arrow(name, nw.dependencies.get_pyarrow().array(series))
+    if hasattr(dtype, "fill_value") and dtype.kind in "biuf":
+        return Column(name, series.array)  # dense only while it is read
     if dtype.kind in "iuf" and not isinstance(dtype, np.dtype):
         return Column(name, series.to_numpy(float, na_value=np.nan))
     values = series.to_numpy("datetime64[us]" if dtype.kind == "M" else None)

@@ -13,12 +13,13 @@ from scipy import sparse
 from sklearn.feature_extraction.text import HashingVectorizer
 
 from gdcore._numbers import Floats, Rows
-from gdcore.evaluation._columns import Column, read_table
+from gdcore._sparse_frames import is_sparse_frame
+from gdcore.evaluation._columns import Column, as_block, read_table
 from gdcore.evaluation._steps import is_table
 
 Hashes = NDArray[np.uint64]
 
-_SCREENED_COLUMNS = 6
+_SCREENED_COLUMNS, _SCREENED_ROWS = 6, 200
 _SAMPLED_ROWS = 1000
 _SEARCHED_ROWS = 10_000  # for near twins
 _MAX_CHANCE_TWINS = 0.01  # expected among the training rows, if the columns were independent
@@ -35,6 +36,9 @@ def copied_rows(blocks: list[Any], target: NDArray[Any]) -> Floats:
     """
     n_train = blocks[0].shape[0]
     copies = np.zeros(len(target) - n_train)
+    blocks = _without_identifiers(blocks)
+    if not blocks[0].shape[1]:
+        return copies
     labels = _hash_rows(target[:, None].astype(float), seed=1)
     if not sparse.issparse(blocks[0]):
         step = blocks[0].shape[1] // _SCREENED_COLUMNS + 1
@@ -71,16 +75,37 @@ def copied_rows(blocks: list[Any], target: NDArray[Any]) -> Floats:
 def as_matrix(X: Any) -> Any:
     """Raw rows as a matrix with the same repeats. A text has a column for each word."""
     columns = read_table(X).columns if is_table(X) else [Column(0, np.fromiter(X, object))]
-    numbers = [c.numbers("number") for c in columns if c.values.dtype.kind in "biufmM"]
-    blocks = [np.column_stack(numbers)] if numbers else []
-    if len(numbers) == len(columns):
+    numeric = [column for column in columns if column.values.dtype.kind in "biufmM"]
+    shape = (len(columns[0].values), len(numeric))
+    numbers = (column.numbers("number") for column in numeric)
+    blocks = [as_block(numbers, shape, keep_sparse=is_sparse_frame(X))]
+    if len(numeric) == len(columns):
         return blocks[0]
     words = HashingVectorizer(analyzer=str.split, norm=None, alternate_sign=False)
     for column in columns:
         if column.values.dtype.kind not in "biufmM":
             levels, positions = column.levels()
-            blocks.append(words.transform([level or "" for level in levels])[positions])
+            if len(levels) < len(positions):  # or else it is an identifier
+                blocks.append(words.transform([level or "" for level in levels])[positions])
     return sparse.hstack([sparse.csr_array(block) for block in blocks], format="csr")
+
+
+def _without_identifiers(blocks: list[Any]) -> list[Any]:
+    """Drop columns with another whole number in every row: a copy may have an id of its own."""
+    head = sparse.csr_array(blocks[0][:_SCREENED_ROWS])
+    filled = np.flatnonzero(np.bincount(head.indices) >= head.shape[0] - 1)
+
+    def identifying(columns: Rows, parts: list[Any]) -> Rows:
+        picked = [X[:, columns].toarray() if sparse.issparse(X) else X[:, columns] for X in parts]
+        values = np.sort(np.vstack(picked).astype(float), axis=0)
+        whole, distinct = values == values.round(), values[1:] > values[:-1]
+        return np.asarray(columns[whole.all(axis=0) & distinct.all(axis=0)])
+
+    found = identifying(identifying(filled, [head]), blocks)
+    if not len(found):
+        return blocks
+    kept = np.delete(np.arange(head.shape[1]), found)
+    return [X[:, kept] for X in blocks]
 
 
 def _thinned(rows: Rows, count: int = _SAMPLED_ROWS) -> Rows:

@@ -16,7 +16,7 @@ from gdcore._estimator import Estimator
 from gdcore._features import column_attributes, require_same_columns
 from gdcore._numbers import Floats
 from gdcore._text import listed, number
-from gdcore.evaluation._columns import Kind, RawTable, read_table
+from gdcore.evaluation._columns import Kind, RawTable, as_block, read_table
 from gdcore.evaluation._dates import Spelling
 from gdcore.evaluation._levels import FEW_LEVELS, new_gaps
 from gdcore.evaluation._levels import Levels as _Levels  # the name in pickles from release 0.2.0
@@ -43,7 +43,7 @@ class TableEncoder(TransformerMixin, Estimator):  # type: ignore[misc]
     Parameters
     ----------
     allow_sparse : bool
-        Whether the result may be sparse, as it then is if it has many levels.
+        Whether the result may be sparse, as it then is for many levels or a sparse frame.
 
     Attributes
     ----------
@@ -60,6 +60,7 @@ class TableEncoder(TransformerMixin, Estimator):  # type: ignore[misc]
     _imputer: Any
     _levels: dict[int, _Levels]
     _spellings: Mapping[int, Spelling] = {}  # none in pickles from release 0.2.0
+    _keeps_sparse: bool = False  # likewise
     _whole_spellings: Mapping[int, Spelling] | None = None  # set by `_for_splits_of`
 
     def __init__(self, *, allow_sparse: bool = True) -> None:
@@ -120,8 +121,8 @@ class TableEncoder(TransformerMixin, Estimator):  # type: ignore[misc]
                 "with sklearn.feature_extraction.text.TfidfVectorizer."
             )
 
-        numbers = _numbers(table, kinds, spellings)
-        gaps = np.isnan(numbers).sum(axis=0)
+        keep_sparse = self.allow_sparse and table.is_sparse
+        numbers, gaps = _numbers(table, kinds, spellings, keep_sparse=keep_sparse)
         imputer = SimpleImputer(add_indicator=bool(gaps.any()), copy=False).set_output(
             transform="default"
         )
@@ -148,7 +149,7 @@ class TableEncoder(TransformerMixin, Estimator):  # type: ignore[misc]
             for level in levels.names()
         ]
         fitted = {"_kinds": kinds, "_imputer": imputer, "_levels": encodings, "outputs_": outputs}
-        fitted["_spellings"] = spellings
+        fitted |= {"_spellings": spellings, "_keeps_sparse": keep_sparse}
         fitted["notes_"] = {sources[j]: notes[j] for j in sorted(notes)}
         self._replace_fit(fitted | column_attributes(table))
         return self
@@ -158,14 +159,15 @@ class TableEncoder(TransformerMixin, Estimator):  # type: ignore[misc]
         check_is_fitted(self, "outputs_")
         table = read_table(X)
         require_same_columns(table, self.n_features_in_, self._labels, type(self).__name__)
-        numbers = _numbers(table, self._kinds, self._spellings)
-        missing = np.isnan(numbers)
+        numbers, gaps = _numbers(
+            table, self._kinds, self._spellings, keep_sparse=self._keeps_sparse
+        )
         surprises = []
-        if missing.any():
+        if gaps.any():
             marked = self._imputer.indicator_.features_ if self._imputer.add_indicator else []
-            gaps, sources = missing.sum(axis=0), list(self._kinds)
+            sources = list(self._kinds)
             surprises = [
-                (sources[k], new_gaps(gaps[k], len(numbers), "the training mean"))
+                (sources[k], new_gaps(gaps[k], table.shape[0], "the training mean"))
                 for k in np.flatnonzero(gaps)
                 if k not in marked
             ]
@@ -182,9 +184,8 @@ class TableEncoder(TransformerMixin, Estimator):  # type: ignore[misc]
                 warnings.warn(f"Column {table.columns[j].name!r} of X {what}", stacklevel=3)
         if not levels:
             return numbers
-        if self.allow_sparse and len(self.outputs_) > max(
-            100, 4 * (numbers.shape[1] + len(levels))
-        ):
+        many_levels = len(self.outputs_) > max(100, 4 * (numbers.shape[1] + len(levels)))
+        if self._keeps_sparse or (self.allow_sparse and many_levels):
             return sparse.hstack([sparse.csr_array(numbers), *levels], format="csr")
         return np.hstack([numbers, *(block.toarray() for block in levels)])
 
@@ -203,14 +204,23 @@ def _find_spellings(table: RawTable) -> dict[int, Spelling]:
     return {j: found for j, column in enumerate(table.columns) if (found := column.spelling())}
 
 
-def _numbers(table: RawTable, kinds: dict[int, Kind], spellings: Mapping[int, Spelling]) -> Floats:
-    numbers = np.empty((table.shape[0], len(kinds)), order="F")
-    for k, (j, kind) in enumerate(kinds.items()):
-        table.columns[j].require_kind(kind)
-        numbers[:, k] = table.columns[j].numbers(kind, spellings.get(j, Spelling()))
-        if np.isinf(numbers[:, k]).any():
+def _numbers(
+    table: RawTable, kinds: dict[int, Kind], spellings: Mapping[int, Spelling], *, keep_sparse: bool
+) -> tuple[Any, NDArray[np.intp]]:
+    """The matrix, with NaN for gaps, and how many of them each column has."""
+    gaps = []
+
+    def read(j: int) -> Floats:
+        column = table.columns[j]
+        column.require_kind(kinds[j])
+        values = column.numbers(kinds[j], spellings.get(j, Spelling()))
+        if np.isinf(values).any():
             raise ValueError(
-                f"Column {table.columns[j].name!r} of X contains infinity. Drop those rows, or "
-                "mark the values as missing with NaN."
+                f"Column {column.name!r} of X contains infinity. Drop those rows, or mark the "
+                "values as missing with NaN."
             )
-    return numbers
+        gaps.append(np.count_nonzero(np.isnan(values)))
+        return values
+
+    numbers = as_block(map(read, kinds), (table.shape[0], len(kinds)), keep_sparse=keep_sparse)
+    return numbers, np.array(gaps, np.intp)

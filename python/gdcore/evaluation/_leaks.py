@@ -17,6 +17,7 @@ from gdcore.metrics._ranking import Ranked
 # The shares of the target's variance that are too good to be true.
 _ALONE, _IN_PAIRS, _EXACT = 0.99, 0.998, 1 - 1e-8
 _MONOTONE = 0.99  # the same, of its ranks
+_MIN_RANK_VARIANCE = 0.9  # of a column with ties, against the target's: four even bands keep 15/16
 _MOST_TOGETHER = 5
 _LEAST_ROWS = 30
 _LEAST_IN_CLASS = 5
@@ -122,9 +123,11 @@ def _monotone_copies(design: Design, target: Floats) -> Rows:
     for j in design.suspects([(low[differ] * step, high[differ] * step)]):
         rows = design.present(j, step)
         ranks = stats.rankdata(y[rows]) - (rows.sum() + 1) / 2
-        # The slope of the column's ranks on the target's is Spearman's correlation, but for
-        # ties in the target, which do not keep it from reaching ±1.
-        overlap, size = ranks @ stats.rankdata(design.column(j, step)[rows]), ranks @ ranks
+        own = stats.rankdata(design.column(j, step)[rows]) - (rows.sum() + 1) / 2
+        # Spearman's correlation, but over the smaller variance, so that ties on either side (a
+        # capped target, or bands of it) do not keep it from reaching ±1.
+        overlap, size = ranks @ own, ranks @ ranks
+        size = np.clip(own @ own, _MIN_RANK_VARIANCE * size, size)
         if rows.sum() >= _LEAST_ROWS and overlap**2 >= _MONOTONE * size**2 > 0:
             found.append(j)
     return np.array(found, np.int64)

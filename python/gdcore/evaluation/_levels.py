@@ -17,8 +17,8 @@ from gdcore._text import listed
 
 # Beyond a few levels, those with under some rows share a column, and so do all but the commonest.
 FEW_LEVELS = 20
-_LEAST_ROWS = 5
-_MOST_LEVELS = 500
+_MIN_FREQUENCY = 5
+_MAX_CATEGORIES = 500
 
 # Unseen values are surprising at this multiple of the expected count, if chance cannot explain it.
 _EXCESS = 2
@@ -45,8 +45,8 @@ class Levels(NamedTuple):
         }
         encoder = OneHotEncoder(
             handle_unknown="infrequent_if_exist",
-            min_frequency=_LEAST_ROWS if len(levels) > FEW_LEVELS else None,
-            max_categories=_MOST_LEVELS,
+            min_frequency=_MIN_FREQUENCY if len(levels) > FEW_LEVELS else None,
+            max_categories=_MAX_CATEGORIES,
         ).set_output(transform="default")
         coded = np.array([codes[level] for level in levels])[positions]
         counts = np.bincount(coded)

@@ -27,6 +27,8 @@ class Layout(NamedTuple):
     @classmethod
     def of(cls, sample: Sample, time_ordered: Any, seed: int, *, classifies: bool) -> "Layout":
         """`time_ordered` is a flag, or a column to sort by."""
+        if not sample.n_rows:
+            raise ValueError("X has no rows, so there is nothing to evaluate on.")
         rows = np.flatnonzero(np.ones(sample.n_rows) if sample.weights is None else sample.weights)
         if time_ordered is None or isinstance(time_ordered, bool | np.bool_):
             if time_ordered:

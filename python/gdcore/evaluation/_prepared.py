@@ -14,6 +14,7 @@ from gdcore._features import as_features
 from gdcore._linear_model import LinearModel
 from gdcore._moments import measure
 from gdcore.diagnostics import CoefficientTable, coefficient_table
+from gdcore.evaluation._columns import read_table
 from gdcore.evaluation._copies import as_matrix
 from gdcore.evaluation._encoder import Output, TableEncoder
 from gdcore.evaluation._goals import Answers
@@ -40,7 +41,8 @@ class Prepared(NamedTuple):
         X, encoder = train.X, None
         if encode:
             encoder = TableEncoder(allow_sparse=get_tags(model).input_tags.sparse)
-            X, notes = encoder.set_output(transform="default").fit_transform(X), encoder.notes_
+            encoder._for_splits_of(train.whole.X).set_output(transform="default")
+            X, notes = encoder.fit_transform(X), encoder.notes_
         else:
             names = getattr(X, "columns", range(np.shape(X)[1])) if is_table(X) else ["X"]
             notes = dict.fromkeys(names, "passed to the model as it is")
@@ -68,7 +70,7 @@ class Prepared(NamedTuple):
         """Return the search and its best parameters. Each fold fits an encoder of its own."""
         # On complete numbers every encoder does the same, so the folds can be views.
         in_folds = self.encoder and not all(output.numeric for output in self.encoder.outputs_)
-        prefix = "model__" * bool(in_folds) + "estimator__" * corrected
+        prefix = "model__" * bool(in_folds)
         model = PriorCorrectedClassifier(model) if corrected else model
         grids = [param_grid] if isinstance(param_grid, Mapping) else param_grid
         grids = [{prefix + name: values for name, values in grid.items()} for grid in grids]
@@ -95,11 +97,11 @@ class Prepared(NamedTuple):
         )
 
     def _readable(self, X: Any) -> tuple[Any, list[Output]]:
-        """Raw columns encoded, or a blank one if only the user's own steps can read them."""
+        """Raw columns encoded, less those that only the user's own steps can read."""
         if is_table(X):
             with suppress(TypeError, ValueError):
                 encoder = TableEncoder().set_output(transform="default")
-                return encoder.fit_transform(X), encoder.outputs_
+                return encoder.fit_transform(read_table(X).readable()), encoder.outputs_
         return np.zeros((self.raw.n_rows, 1)), [Output("", "", False)]
 
     def matrices(self, parts: list[Subset], seen: list[Any]) -> list[Any]:

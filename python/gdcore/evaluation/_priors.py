@@ -1,6 +1,7 @@
 """Probabilities for the true class shares, from a model that was trained on other shares."""
 
 from collections.abc import Mapping
+from inspect import ismethod
 from typing import Any, Self
 
 import numpy as np
@@ -49,6 +50,8 @@ class PriorCorrectedClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator): 
     and Decaestecker, 2002). The constants are those that make the mean probabilities on the
     training rows equal to their class shares, which needs no knowledge of how they were changed.
 
+    It stands in for the classifier, whose parameters, steps and attributes are its own.
+
     Attributes
     ----------
     estimator_ : the fitted classifier
@@ -64,10 +67,31 @@ class PriorCorrectedClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator): 
     def __init__(self, estimator: Any) -> None:
         self._keep_parameters(locals())
 
-    @property
-    def classes_(self) -> NDArray[Any]:
-        """The labels, sorted."""
-        return np.asarray(self.estimator_.classes_)
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return the classifier's parameters."""
+        return dict(self.estimator.get_params(deep))
+
+    def set_params(self, **params: Any) -> Self:
+        """Set the classifier's parameters."""
+        self.estimator.set_params(**params)
+        return self
+
+    def __sklearn_clone__(self) -> Self:
+        return type(self)(clone(self.estimator))
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({self.estimator!r})"
+
+    def __getitem__(self, step: Any) -> Any:
+        return self.estimator_[step]
+
+    def __getattr__(self, name: str) -> Any:
+        if "estimator_" in vars(self) and not name.startswith("_"):
+            value = getattr(self.estimator_, name)
+            # Its methods, such as `save`, know only of offsets that are in its intercepts.
+            if not (ismethod(value) and self.offsets_.any()):
+                return value
+        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Fit the classifier, and then the correction."""
@@ -86,12 +110,7 @@ class PriorCorrectedClassifier(ClassifierMixin, MetaEstimatorMixin, Estimator): 
         if type(last) is LogisticRegression and last.fit_intercept:
             shift = np.diff(offsets) if len(offsets) == 2 else offsets - offsets.mean()
             last.intercept_, offsets = last.intercept_ + shift, np.zeros_like(offsets)
-        columns = {
-            name: getattr(model, name)
-            for name in ("n_features_in_", "feature_names_in_")
-            if hasattr(model, name)
-        }
-        self._replace_fit({"estimator_": model, "offsets_": offsets, "floor_": floor, **columns})
+        self._replace_fit({"estimator_": model, "offsets_": offsets, "floor_": floor})
         return self
 
     def predict_log_proba(self, X: Any) -> Floats:

@@ -112,6 +112,8 @@ def evaluate(
         *notice(goal, prepared.design(train), train, validation, time_ordered=layout.time_ordered),
         *thin_test(test, goal, units.max() + 1),
     )
+    if prepared.encoder:
+        prepared.encoder._for_new_rows()
     plain = tuning is None and groups is None and not layout.time_ordered
     return Evaluation(
         model=goal.deployed(prepared.before(fit.corrected)),

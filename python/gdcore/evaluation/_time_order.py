@@ -18,7 +18,7 @@ from gdcore.evaluation._steps import is_table
 def time_ranks(X: Any, key: Any, rows: Rows) -> Rows:
     """For each row of X, the rank of its value in a column. Only `rows` need to have one."""
     column = _find(X, key)
-    column = Column(key, column.values[rows])
+    column = Column(key, np.asarray(column.values[rows]))
     kind = column.kind()
     if kind in ("category", "empty"):
         raise ValueError(
@@ -78,7 +78,7 @@ def _find(X: Any, key: Any) -> Column:
     if hasattr(X, "columns") or is_pandas_series(X):
         columns = _columns(X) + _index(X)
         for column in columns:
-            if column.name == key:
+            if isinstance(key, Hashable) and column.name == key:
                 return column
         choices = f"one of {listed([column.name for column in columns])}"
     else:
