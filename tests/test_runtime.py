@@ -114,6 +114,26 @@ def test_a_forked_child_can_fit():
 
 
 @pytest.mark.whole_process
+def test_a_process_exits_cleanly_while_daemon_threads_are_in_the_core():
+    result = run_python("""
+        import threading, numpy as np, gdcore
+        X = np.random.default_rng(0).normal(size=(30_000, 10))
+        endless = {"solver": "sgd", "max_epochs": 10**9, "tol": None}
+        started = threading.Barrier(4)
+        def work(settings):
+            gdcore.LinearRegression(**settings | {"max_epochs": 2}).fit(X, X[:, 0])
+            started.wait()
+            while True:
+                gdcore.LinearRegression(**settings).fit(X, X[:, 0])
+        for settings in ({}, endless, endless | {"verbose": True}):
+            threading.Thread(target=work, args=[settings], daemon=True).start()
+        started.wait()
+        threading.Event().wait(0.1)
+    """)
+    assert result.returncode == 0
+
+
+@pytest.mark.whole_process
 def test_a_process_exits_cleanly_while_a_failed_search_has_threads_in_the_core():
     result = run_python("""
         import numpy as np, gdcore

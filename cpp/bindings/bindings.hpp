@@ -4,11 +4,10 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
+#include "bindings/gil.hpp"
 #include "solvers/fit.hpp"
 
 namespace gdcore::bindings {
-
-namespace py = pybind11;
 
 using Doubles = py::array_t<double, py::array::c_style | py::array::forcecast>;
 
@@ -70,12 +69,6 @@ template <class Narrow, class Wide, class Body>
 auto with_type(const py::array& array, const Body& body) {
   return array.itemsize() == sizeof(Narrow) ? body(static_cast<const Narrow*>(array.data()))
                                             : body(static_cast<const Wide*>(array.data()));
-}
-
-template <class Work>
-auto without_gil(const Work& work) {
-  const py::gil_scoped_release no_gil;
-  return work();
 }
 
 // Checks for Ctrl-C, taking the GIL for as long as that needs.

@@ -48,7 +48,7 @@ std::optional<BoundMatrix> from_compressed(const py::array& values, const py::ar
           const Compressed<T, I> data{borrow(typed_values), borrow(typed_indices),
                                       borrow(static_cast<const I*>(starts.data()))};
           const Index entries = std::min(values.size(), indices.size());
-          const py::gil_scoped_release no_gil;
+          const ReleasedGil no_gil;
           const EntryOrder order = check_structure(typed_indices, data.starts.get(), lines, length,
                                                    entries, interruptible_context(threads));
           if (!(by_rows ? order.distinct : order.sorted)) return nullptr;

@@ -27,8 +27,8 @@ py::list fit_models(const py::handle& training, const py::handle& settings,
   if (validation) options.supervision.validation = &*validation;
   if (!progress.is_none()) {
     options.supervision.progress = [&](Index epoch, double loss) {
-      const py::gil_scoped_acquire gil;
-      progress(epoch, loss);
+      const HeldGil gil;
+      call_python(progress, epoch, loss);
     };
   }
   std::vector<Strengths> path;
@@ -65,7 +65,7 @@ Doubles predict_rows(const BoundMatrix& bound, const Doubles& coefficients,
   }
   Doubles result(shape);
   double* out = result.mutable_data();
-  const py::gil_scoped_release no_gil;
+  const ReleasedGil no_gil;
   const Context context = interruptible_context(threads);
   if (!predict(matrix, predictor, context, out, output)) {
     require_finite(matrix, context);
@@ -74,7 +74,7 @@ Doubles predict_rows(const BoundMatrix& bound, const Doubles& coefficients,
 }
 
 void check_finite(const BoundMatrix& bound, int threads) {
-  const py::gil_scoped_release no_gil;
+  const ReleasedGil no_gil;
   require_finite(*bound.matrix, interruptible_context(threads));
 }
 

@@ -9,9 +9,9 @@ namespace gdcore::bindings {
 
 Context interruptible_context(int threads) {
   return {threads, [] {
-            const py::gil_scoped_acquire gil;
+            const HeldGil gil;
             if (PyErr_CheckSignals() != 0) throw py::error_already_set();
-            py::module_::import("gdcore._config").attr("stop_if_abandoned")();
+            call_python(py::module_::import("gdcore._config").attr("stop_if_abandoned"));
           }};
 }
 

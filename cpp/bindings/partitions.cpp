@@ -26,8 +26,8 @@ std::unique_ptr<Dataset> dataset_of(const py::handle& rows, const Context& conte
   const Shape shape = Shape::of(count, columns, field<Index>(rows, "stored"),
                                 field<bool>(rows, "sparse"), field<double>(rows, "weight"));
   const auto exchange = [rows](const std::string& request, Reach reach) {
-    const py::gil_scoped_acquire gil;
-    return rows.attr("exchange")(py::bytes(request), static_cast<int>(reach))
+    const HeldGil gil;
+    return call_python(rows.attr("exchange"), py::bytes(request), static_cast<int>(reach))
         .cast<std::vector<std::string>>();
   };
   return make_partitions(shape, exchange, context);

@@ -12,13 +12,13 @@ using Flags = py::array_t<bool, py::array::c_style | py::array::forcecast>;
 
 double errors(int kind, const Doubles& target, const Doubles& prediction, const Weights& weights,
               int threads) {
-  const py::gil_scoped_release no_gil;
+  const ReleasedGil no_gil;
   return sum_errors(static_cast<Error>(kind), target.data(), prediction.data(), data_of(weights),
                     target.size(), interruptible_context(threads));
 }
 
 double deviations(const Doubles& values, const Weights& weights, int threads) {
-  const py::gil_scoped_release no_gil;
+  const ReleasedGil no_gil;
   return sum_deviations(values.data(), data_of(weights), values.size(),
                         interruptible_context(threads));
 }
@@ -26,7 +26,7 @@ double deviations(const Doubles& values, const Weights& weights, int threads) {
 Doubles tally_classes(const py::array& actual, const py::array& predicted, const Weights& weights,
                       Index classes, int threads) {
   return array_of(with_type<std::uint8_t, Index>(actual, [&]<class Label>(const Label* labels) {
-    const py::gil_scoped_release no_gil;
+    const ReleasedGil no_gil;
     return tally(labels, static_cast<const Label*>(predicted.data()), data_of(weights),
                  actual.size(), classes, interruptible_context(threads));
   }));
@@ -35,7 +35,7 @@ Doubles tally_classes(const py::array& actual, const py::array& predicted, const
 py::tuple log_loss(const py::array& actual, const Doubles& probabilities, const Weights& weights,
                    double margin, int threads) {
   const LogLoss result = with_type<std::uint8_t, Index>(actual, [&](const auto* labels) {
-    const py::gil_scoped_release no_gil;
+    const ReleasedGil no_gil;
     return sum_log_loss(labels, probabilities.data(), data_of(weights), actual.size(),
                         probabilities.size() / actual.size(), margin,
                         interruptible_context(threads));

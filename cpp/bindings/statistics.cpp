@@ -67,7 +67,7 @@ bool rescale_into(const BoundMatrix& bound, const Doubles& subtracted, const Dou
   const Rescaling rescaling{subtracted.data(), divisor.data(), added.data()};
   void* values = out.mutable_data();
   const bool narrow = out.itemsize() == sizeof(float);
-  const py::gil_scoped_release no_gil;
+  const ReleasedGil no_gil;
   const Context context = interruptible_context(threads);
   return narrow ? rescale(matrix, rescaling, static_cast<float*>(values), context)
                 : rescale(matrix, rescaling, static_cast<double*>(values), context);

@@ -1,8 +1,5 @@
 """How gdcore runs on this machine."""
 
-import atexit
-import threading
-import time
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager
@@ -33,29 +30,17 @@ class Allowance(NamedTuple):
 
 
 _allowance: ContextVar[Allowance | None] = ContextVar("allowance", default=None)
-_running: dict[int, tuple[threading.Thread, Allowance]] = {}
 
 
 @contextmanager
 def limited_to(allowance: Allowance) -> Iterator[None]:
     """Run a task. Neither threadpoolctl's limits nor Ctrl-C reach other threads by themselves."""
     token = _allowance.set(allowance)
-    _running[id(token)] = threading.current_thread(), allowance
     try:
         stop_if_abandoned()
         yield
     finally:
-        del _running[id(token)]
         _allowance.reset(token)
-
-
-@atexit.register
-def _stop_tasks() -> None:
-    """Threads outlive a failed search, and one still in the core at exit aborts the process."""
-    while tasks := [task for thread, task in _running.copy().values() if thread.is_alive()]:
-        for allowance in tasks:
-            allowance.abandoned.append(True)
-        time.sleep(0.01)
 
 
 def stop_if_abandoned() -> None:
