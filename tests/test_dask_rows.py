@@ -90,6 +90,10 @@ def test_a_unique_index_fixes_the_order():
     X = frame.set_index("id")[COLUMNS]
     assert_right("fit", X, table.y, table.w.to_numpy())
     assert_allclose(MODEL.predict(X), THEIRS.predict(table[COLUMNS]))
+    for y in (table.y, frame.set_index("id").y):
+        assert_allclose(
+            metrics.r2_score(y, MODEL.predict(X)), THEIRS.score(TABLE[COLUMNS], TABLE.y)
+        )
     with pytest.raises(ValueError, match="persist"):
         MODEL.predict(frame.set_index("shop")[COLUMNS]).compute()
 
@@ -142,3 +146,10 @@ def test_other_labels_are_paired_by_position():
     X = dd.from_pandas(TABLE[COLUMNS].set_index(TABLE.index + 1), 3)
     with dask.config.set(scheduler="sync"):
         assert_right("fit", X, TABLE.y, dd.from_pandas(TABLE.w, 5))
+
+
+def test_predictions_keep_the_partitions_of_parquet_files(tmp_path):
+    dd.from_pandas(TABLE, 6).to_parquet(tmp_path)
+    frame = dd.read_parquet(tmp_path)
+    table = frame.assign(predicted=MODEL.predict(frame[COLUMNS])).compute()
+    assert_allclose(table.predicted, THEIRS.predict(table[COLUMNS]))

@@ -9,6 +9,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn import metrics as theirs
 
 from gdcore import LinearRegression, LogisticRegression, diagnostics, metrics, plot
+from gdcore.model_selection import GridSearchCV
 from support import each, make_classes
 
 X, Y = make_classes(120, 3)
@@ -159,6 +160,12 @@ def test_models_refuse_reordered_rows(function):
         function(pd.DataFrame(X), pd.Series(Y)[::-1])
 
 
+def test_a_search_refuses_to_score_foreign_labels():
+    search = GridSearchCV(LogisticRegression(), {}, scoring="f1_macro", cv=2).fit(X, Y)
+    with pytest.raises(ValueError, match="No label of y"):
+        search.score(X, Y + 5)
+
+
 def test_lazy_rows_come_from_one_computation():
     rng = np.random.default_rng(0)
     table = pd.DataFrame(X, columns=list("abc")).assign(y=Y)
@@ -166,8 +173,9 @@ def test_lazy_rows_come_from_one_computation():
         lambda part: part.iloc[rng.permutation(len(part))], meta=table[:0]
     )
     assert metrics.mean_absolute_error(frame.a, frame.a + 1) == pytest.approx(1)
-    frame = dd.from_pandas(table, 2)
     rows, model = frame[list("abc")], LogisticRegression().fit(table[list("abc")], Y)
     for name in ("f1", "roc_auc", "neg_log_loss"):
         expected = theirs.get_scorer(name)(MODEL, X, Y)
         assert metrics.get_scorer(name)(model, rows, frame.y) == pytest.approx(expected)
+    area = metrics.roc_auc_score(frame.y, model.predict_proba(rows)[:, 1])
+    assert area == pytest.approx(theirs.roc_auc_score(Y, MODEL.decision_function(X)))

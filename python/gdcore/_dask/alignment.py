@@ -8,13 +8,15 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from gdcore._dask.collections import Parts, Scheduler, is_frame, known_lengths
-from gdcore._dask.shuffles import require_divisions, require_unique_labels, shuffles_in
+from gdcore._dask.shuffles import ORDERED, require_divisions, require_unique_labels, shuffles_in
 from gdcore._dask.tally import other_rows
 from gdcore._features import is_lazy
+from gdcore._labels import Labels
 from gdcore._numbers import as_vector
 from gdcore._pairing import index_of, require_same_order
 
 _NAMES = ("X", "y", "sample_weight")
+_PLAIN = frozenset({np.ndarray, Labels, type(None)})
 
 
 class Aligned(NamedTuple):
@@ -27,6 +29,8 @@ class Aligned(NamedTuple):
 
 def paired(**named: Any) -> tuple[Any, ...]:
     """Arguments with a value for each row, in memory and with their rows in one order."""
+    if _PLAIN.issuperset(map(type, named.values())):  # a search scores hundreds of short vectors
+        return tuple(named.values())
     if lazy := [name for name, values in named.items() if is_lazy(values)]:
         parts = _in_one_order(named)
         graph = {key: task for name in lazy for key, task in parts[name].graph.items()}
@@ -47,9 +51,18 @@ def _in_one_order(named: dict[str, Any]) -> dict[str, Parts]:
     }
     if len(set(shuffles.values())) > 1:
         for name in filter(shuffles.get, shuffles):
-            require_divisions(named[name], name)
-            parts[name] = parts[name].map(partial(_in_fixed_order, name))
+            parts[name] = in_fixed_order(named[name], name)
     return parts
+
+
+def in_fixed_order(collection: Any, name: str) -> Parts:
+    """Partitions that every computation gives in one order, or that raise."""
+    parts = Parts.of(collection)
+    if not (shuffles := shuffles_in(parts.graph)):
+        return parts
+    require_divisions(collection, name)
+    graph, keys = parts.map(partial(_check_order, name))
+    return Parts(graph | {(ORDERED, shuffle): True for shuffle in shuffles}, keys)
 
 
 def align(X: Any, y: Any, sample_weight: Any, scheduler: Scheduler) -> Aligned:
@@ -87,7 +100,7 @@ def by_name(position: int, X: Any, *vectors: Any) -> dict[str, Any]:
     return given
 
 
-def _in_fixed_order(name: str, _: int, part: Any) -> Any:
+def _check_order(name: str, _: int, part: Any) -> Any:
     return require_unique_labels(part, name)
 
 

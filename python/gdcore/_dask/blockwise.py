@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from copy import copy
 from functools import partial
 from typing import TYPE_CHECKING, Any
+from uuid import uuid4
 
 import numpy as np
 from numpy.typing import NDArray
 
-from gdcore._dask.alignment import align, by_name
-from gdcore._dask.collections import Scheduler, by_rows, is_frame
-from gdcore._dask.shuffles import require_divisions, require_unique_labels, shuffles_in
+from gdcore._dask.alignment import align, by_name, in_fixed_order
+from gdcore._dask.collections import UNOPTIMIZED, Scheduler, by_rows, is_frame
+from gdcore._dask.shuffles import no_fixed_order, shuffles_in
 from gdcore._dask.tally import Tally, tally_of
 from gdcore._features import check_shape
 from gdcore._numbers import as_array
@@ -31,15 +32,35 @@ def answer_lazily(model: LinearModel, method: str, X: Any) -> Any:
 
         row = pd.DataFrame(row, columns=X.columns)
     empty = getattr(frozen, method)(row)[:0]
-    if shuffled := bool(shuffles_in(X.__dask_graph__())):
-        require_divisions(X, "X")
-    answer = partial(_answer, frozen, method, empty, shuffled)
+    answer = partial(_answer, frozen, method, empty)
     if is_frame(X):
-        return X.map_partitions(answer, meta=empty, enforce_metadata=False)
+        return _map_frame(answer, X, empty)
+    if shuffles_in(X.__dask_graph__()):
+        raise no_fixed_order("X")
     chunks = (X.chunks[0], *((size,) for size in empty.shape[1:]))
     return X.map_blocks(
-        answer, meta=empty, dtype=empty.dtype, chunks=chunks, drop_axis=[1] * (empty.ndim == 1)
+        partial(answer, 0),
+        meta=empty,
+        dtype=empty.dtype,
+        chunks=chunks,
+        drop_axis=[1] * (empty.ndim == 1),
     )
+
+
+def _map_frame(answer: Callable[[int, Any], Any], X: Any, empty: NDArray[Any]) -> Any:
+    """`map_partitions` would leave only an optimized graph, which shares no task with y's."""
+    import dask.array as da  # noqa: PLC0415
+
+    # Simplified, the graph reads only the columns of X.
+    shared, alone = (in_fixed_order(frame, "X").map(answer) for frame in (X, X.simplify()))
+    if len(alone.keys) != len(shared.keys):
+        alone = shared
+    name, graph = f"gdcore-{uuid4().hex}", shared.graph | alone.graph
+    for k, sources in enumerate(zip(alone.keys, shared.keys, strict=True)):
+        key = (name, k, 0)[: 1 + empty.ndim]
+        graph[key], graph[UNOPTIMIZED, *key] = sources
+    chunks = ((np.nan,) * len(shared.keys), *((size,) for size in empty.shape[1:]))
+    return da.Array(graph, name, chunks, meta=empty)
 
 
 def _frozen(model: LinearModel) -> LinearModel:
@@ -48,9 +69,7 @@ def _frozen(model: LinearModel) -> LinearModel:
     return frozen
 
 
-def _answer(model: LinearModel, method: str, empty: NDArray[Any], shuffled: bool, X: Any) -> Any:
-    if shuffled:
-        require_unique_labels(X, "X")
+def _answer(model: LinearModel, method: str, empty: NDArray[Any], _: int, X: Any) -> Any:
     return getattr(model, method)(X) if X.shape[0] else empty
 
 

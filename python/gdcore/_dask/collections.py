@@ -11,6 +11,8 @@ from gdcore._features import check_shape
 _MERGED_AT_ONCE = 16
 # How the keys of `random_split` and `sample` begin. They have a seed for each partition.
 _DRAWS = ("pd_split-", "sample-")
+# In the graph of a lazy prediction, (UNOPTIMIZED, *key) is that key from the unoptimized X.
+UNOPTIMIZED = "gdcore-unoptimized"
 
 
 class Parts(NamedTuple):
@@ -30,6 +32,7 @@ class Parts(NamedTuple):
             optimized = collection.optimize(fuse=False)
             if _count_draws(other := dict(optimized.__dask_graph__())) != draws:
                 collection, graph = optimized, other
+        graph |= {key[1:]: key for key in graph if type(key) is tuple and key[0] == UNOPTIMIZED}
         keys = collection.__dask_keys__()
         return cls(graph, [key[0] if isinstance(key, list) else key for key in keys])
 

@@ -5,6 +5,8 @@ from typing import Any
 
 # How the keys of a DataFrame shuffle's results begin, for each of Dask's methods.
 _SHUFFLES = ("diskshuffle-", "taskshuffle-", "simpleshuffle-", "p2pshuffle-", "hashjoinp2p-")
+# A graph has the key (ORDERED, name) if it checks that an index fixes the order after that shuffle.
+ORDERED = "gdcore-ordered"
 
 PERSIST = (
     "Call frame = frame.persist() after the last shuffle, or write it with to_parquet and read it "
@@ -13,21 +15,21 @@ PERSIST = (
 
 
 def shuffles_in(graph: Mapping[Any, Any]) -> frozenset[str]:
-    """The names of the shuffles. Graphs that are computed together share those of one name."""
-    names = {key[0] for key in graph if isinstance(key, tuple)}
-    return frozenset(name for name in names if str(name).startswith(_SHUFFLES))
+    """The shuffles that leave the order open. Graphs computed together share those of one name."""
+    names = {str(key[0]) for key in graph if isinstance(key, tuple)}
+    return frozenset(n for n in names if n.startswith(_SHUFFLES) and (ORDERED, n) not in graph)
 
 
 def require_divisions(collection: Any, name: str) -> None:
     """Raise unless a shuffled collection is sorted by its index, as after `set_index`."""
     if not getattr(collection, "known_divisions", False):
-        raise _no_fixed_order(name)
+        raise no_fixed_order(name)
 
 
 def require_unique_labels(part: Any, name: str) -> Any:
     """Return these rows of a shuffled collection, if their index leaves them only one order."""
     if not (part.index.is_monotonic_increasing and part.index.is_unique):
-        raise _no_fixed_order(name)
+        raise no_fixed_order(name)
     return part
 
 
@@ -39,7 +41,8 @@ def computed(collection: Any, name: str) -> Any:
     return require_unique_labels(collection.compute(), name)
 
 
-def _no_fixed_order(name: str) -> ValueError:
+def no_fixed_order(name: str) -> ValueError:
+    """The error for a shuffled collection that something else must be paired with."""
     return ValueError(
         f"{name} comes from a Dask shuffle (such as merge, sort_values or set_index), whose row "
         "order may differ in each computation, so it cannot be paired with targets, weights or "

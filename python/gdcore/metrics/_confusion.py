@@ -9,12 +9,12 @@ from numpy.typing import NDArray
 from gdcore import _core
 from gdcore._checks import check_choice, reject
 from gdcore._config import thread_count
+from gdcore._dask.alignment import paired
 from gdcore._labels import Labels
 from gdcore._numbers import Floats
 from gdcore.metrics._inputs import (
     as_labels,
     listed_classes,
-    paired,
     positive_label,
     row_weights,
     warn_undefined,

@@ -10,19 +10,8 @@ from numpy.typing import NDArray
 from sklearn.exceptions import UndefinedMetricWarning
 
 from gdcore._checks import reject
-from gdcore._dask import alignment
 from gdcore._labels import Labels, encode
 from gdcore._numbers import Floats, as_array, as_vector, as_weights
-
-_PLAIN = frozenset({np.ndarray, Labels, type(None)})
-
-
-def paired(**named: Any) -> tuple[Any, ...]:
-    """The arguments that have a value for each row, in memory and with their rows in one order."""
-    values = tuple(named.values())
-    if _PLAIN.issuperset(map(type, values)):  # a search scores hundreds of short vectors
-        return values
-    return alignment.paired(**named)
 
 
 def as_column(values: Any, name: str, n_rows: int | None = None) -> NDArray[Any]:

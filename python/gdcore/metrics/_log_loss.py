@@ -8,8 +8,9 @@ import numpy as np
 
 from gdcore import _core
 from gdcore._config import thread_count
+from gdcore._dask.alignment import paired
 from gdcore._numbers import as_array, as_finite, as_floats
-from gdcore.metrics._inputs import as_labels, column_positions, paired, row_weights, total
+from gdcore.metrics._inputs import as_labels, column_positions, row_weights, total
 
 
 def log_loss(

@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from gdcore import _core
 from gdcore._checks import check_choice, reject
 from gdcore._config import thread_count
+from gdcore._dask.alignment import paired
 from gdcore._labels import Labels
 from gdcore._numbers import Floats, as_array, as_finite
 from gdcore.metrics._inputs import (
@@ -18,7 +19,6 @@ from gdcore.metrics._inputs import (
     as_labels,
     column_positions,
     listed_classes,
-    paired,
     require_listed,
     row_weights,
     scored_label,

@@ -10,9 +10,10 @@ import numpy as np
 from gdcore import _core
 from gdcore._checks import check_choice, check_non_negative, reject
 from gdcore._config import thread_count
+from gdcore._dask.alignment import paired
 from gdcore._labels import Labels
 from gdcore._numbers import Floats, as_array, as_finite, as_floats
-from gdcore.metrics._inputs import as_column, paired, row_weights, total, warn_undefined
+from gdcore.metrics._inputs import as_column, row_weights, total, warn_undefined
 
 # In the order of the core's enumeration.
 _ABSOLUTE, _SQUARED, _RELATIVE = range(3)

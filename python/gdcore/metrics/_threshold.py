@@ -5,8 +5,9 @@ from typing import Any
 import numpy as np
 
 from gdcore._checks import check_non_negative, reject
+from gdcore._dask.alignment import paired
 from gdcore._numbers import as_array
-from gdcore.metrics._inputs import as_labels, paired, positive_label
+from gdcore.metrics._inputs import as_labels, positive_label
 from gdcore.metrics._ranking import read_ranked
 
 

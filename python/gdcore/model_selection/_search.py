@@ -6,7 +6,8 @@ from copy import deepcopy
 from time import perf_counter
 from typing import Any, Self
 
-from sklearn.base import MetaEstimatorMixin
+import numpy as np
+from sklearn.base import MetaEstimatorMixin, is_classifier
 from sklearn.model_selection import ParameterGrid, ParameterSampler
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
@@ -14,6 +15,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from gdcore._checks import check_integer, reject
 from gdcore._estimator import Estimator
+from gdcore.metrics._inputs import as_labels, require_some_known
 from gdcore.model_selection._comparison import comparable
 from gdcore.model_selection._engine import Engine, Trial, Wanted
 from gdcore.model_selection._results import require_penalty, tabulate, within_one_standard_error
@@ -96,7 +98,10 @@ class Search(MetaEstimatorMixin, Estimator, ABC):  # type: ignore[misc]
         check_is_fitted(self, "best_estimator_")
         metric = self._metric(self.multimetric_)
         scorers = self.scorer_ if isinstance(self.scorer_, dict) else {SINGLE: self.scorer_}
-        exam = Exam(self.best_estimator_, Sample(X, y, None, {"sample_weight": sample_weight}))
+        model = self.best_estimator_
+        exam = Exam(model, Sample(X, y, None, {"sample_weight": sample_weight}))
+        if is_classifier(model) and hasattr(model, "classes_") and np.ndim(y) == 1:
+            require_some_known(as_labels(y, "y"), model, lambda: model.predict(X))
         return exam.scores({metric: scorers[metric]} if metric in scorers else scorers)[metric]
 
     def _fit_outer_split(self, sample: Sample) -> None:

@@ -12,7 +12,6 @@ from gdcore._checks import check_choice
 from gdcore._config import thread_count
 from gdcore._linear_model import LinearModel
 from gdcore._moments import VARIANCE, measure
-from gdcore._pairing import require_same_order
 from gdcore._paths import fit_together
 from gdcore._settings import solver_of
 from gdcore.model_selection._sample import Sample
@@ -76,7 +75,6 @@ def coefficient_path(
     largest are named. With more than two classes, each line is the norm over the classes.
     """
     check_choice("penalty", penalty, ("l1", "l2"))
-    require_same_order(X=X, y=y)
     sample = Sample(X, y, None, None)
     moments = measure(sample.features, np.zeros(sample.n_rows), None, thread_count(model.n_threads))
     deviations = np.sqrt(moments.statistics[VARIANCE, :-1])

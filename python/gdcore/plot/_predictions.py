@@ -11,9 +11,10 @@ from sklearn.metrics import (
 )
 
 from gdcore import metrics
+from gdcore._dask.alignment import paired
 from gdcore._numbers import as_finite
 from gdcore.metrics._confusion import tally
-from gdcore.metrics._inputs import as_column, listed_classes, paired
+from gdcore.metrics._inputs import as_column, listed_classes
 from gdcore.metrics._ranking import read_ranked
 from gdcore.plot._canvas import axes_or_new, literal
 
