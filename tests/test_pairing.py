@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose
+from sklearn.pipeline import make_pipeline
 
 from gdcore import LinearRegression, LogisticRegression
-from gdcore.preprocessing import StandardScaler
+from gdcore.preprocessing import MinMaxScaler, StandardScaler
 from support import each
 
 N = 12
@@ -72,3 +73,16 @@ def test_every_pair_is_checked(call):
     X, y = line(range(N))
     with pytest.raises(ValueError, match="different orders"):
         call(X, y, y.abs().iloc[SHUFFLED])
+
+
+@each("scaler", [StandardScaler(), MinMaxScaler()])
+def test_a_scaler_checks_for_the_model_after_it(scaler):
+    y = pd.Series(np.arange(float(N)))
+    with pytest.raises(ValueError, match="different orders"):
+        make_pipeline(scaler, LinearRegression()).fit(y.to_frame(), y.iloc[SHUFFLED])
+
+
+@each("index", [UNIQUE["text"], UNIQUE["dates"], SHUFFLED + 1, [1, 1, 1, *range(3, N)]])
+def test_other_labels_beside_a_default_index(index):
+    x = np.arange(float(N))
+    assert_allclose(LinearRegression().fit(pd.DataFrame(x, index), pd.Series(2 * x)).coef_, 2)

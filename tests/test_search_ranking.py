@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 from sklearn import metrics
 from sklearn import model_selection as theirs
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.exceptions import FitFailedWarning
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import StandardScaler
@@ -128,3 +129,15 @@ def test_a_failed_candidate_has_no_loss_of_zero():
     with pytest.warns(FitFailedWarning):
         assert search.fit(*skewed()).best_params_ == {"l1": 0}
     assert search.cv_results_["mean_test_score"][0] == 0
+
+
+def test_a_model_of_a_transformed_target_keeps_its_measure():
+    X, y = skewed()
+    model = TransformedTargetRegressor(UPPER, transformer=StandardScaler())
+    grid = {"regressor__l1": GRID["l1"]}
+    scorer = metrics.make_scorer(metrics.mean_pinball_loss, alpha=0.85, greater_is_better=False)
+    expected = theirs.GridSearchCV(model, grid, scoring=scorer).fit(X, y).cv_results_
+    results = ours.GridSearchCV(model, grid).fit(X, y).cv_results_
+    assert_array_equal(results["rank_test_score"], expected["rank_test_score"])
+    by_name = ours.cross_val_score(model, X, y, scoring=PINBALL)
+    assert_allclose(by_name, theirs.cross_val_score(model, X, y, scoring=scorer))

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from gdcore._checks import check_non_negative, reject
+from gdcore._errors import NotFiniteError
 from gdcore._numbers import Floats, Rows
 
 # Up to this many classes, comparing with each one is the fastest way, unless they are objects.
@@ -80,11 +81,16 @@ def _encode_many(labels: NDArray[Any], name: str) -> Labels:
     return Labels(classes, np.fromiter(map(known.__getitem__, labels.tolist()), np.int64))
 
 
+def is_missing(value: Any) -> bool:
+    """Whether it is None, NaN, NaT or pandas.NA."""
+    return value is None or type(value).__name__ in ("NAType", "NaTType") or value != value  # noqa: PLR0124
+
+
 def _sorted_classes(labels: NDArray[Any], name: str) -> NDArray[Any]:
     values = set(labels.tolist()) if labels.dtype.kind == "O" else np.unique(labels).tolist()
     for value in values:
-        if value is None or type(value).__name__ in ("NAType", "NaTType") or value != value:  # noqa: PLR0124
-            raise ValueError(f"{name} contains NaN (a missing label). Drop those rows.")
+        if is_missing(value):
+            raise NotFiniteError(f"{name} contains NaN (a missing label). Drop those rows.")
         if isinstance(value, complex):
             raise ValueError(f"Complex data not supported: {name} holds {value!r}.")
         if isinstance(value, float) and not value.is_integer():

@@ -33,7 +33,16 @@ def _is_reordered(index: Any, other: Any) -> bool:
     """Whether two indexes have the same labels, each as often, but not in the same places."""
     if len(index) != len(other) or index.nlevels != other.nlevels or index.equals(other):
         return False
+    if _plainly_differ(index, other):
+        return False
     # `equals` also compares types, and tells categories apart by their order.
     codes, _ = index.append(other).factorize(use_na_sentinel=False)
     own, others = codes.reshape(2, -1)
     return not np.array_equal(own, others) and np.array_equal(np.sort(own), np.sort(others))
+
+
+def _plainly_differ(index: Any, other: Any) -> bool:
+    """Spares hashing every label, as for test rows beside predictions with a default index."""
+    if all(isinstance(i.dtype, np.dtype) and i.dtype.kind == "i" for i in (index, other)):
+        return bool(index.to_numpy().sum(dtype=np.int64) != other.to_numpy().sum(dtype=np.int64))
+    return len({index.inferred_type, other.inferred_type} & {"integer", "string", "datetime64"}) > 1

@@ -14,6 +14,7 @@ import numpy as np
 from sklearn.utils.validation import check_is_fitted
 
 import gdcore
+from gdcore._checks import check_integer
 from gdcore._files import write_atomically
 from gdcore._json_values import Decoder, encode
 from gdcore._settings import seed_of
@@ -80,7 +81,7 @@ def load(path: str | os.PathLike[str], *, max_bytes: int = MAX_BYTES) -> Any:
 
     A file of more than `max_bytes` is refused, and so is one that would expand far past its size.
     """
-    text = _read(path, max_bytes)
+    text = _read(path, check_integer("max_bytes", max_bytes))
     try:
         content = json.loads(text)
     except (ValueError, RecursionError) as error:

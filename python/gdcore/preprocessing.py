@@ -50,10 +50,11 @@ class _Scaler(OneToOneFeatureMixin, TransformerMixin, Estimator, ABC):  # type: 
         """Whether zeros may become other values."""
         return True
 
-    def _learn(self, X: Any, sample_weight: Any, *, resume: bool) -> Self:
+    def _learn(self, X: Any, y: Any, sample_weight: Any, *, resume: bool) -> Self:
         if sparse.issparse(X):
             self._refuse_sparse()
-        require_same_order(X=X, sample_weight=sample_weight)
+        # In a pipeline, the model after the scaler no longer sees the index of X.
+        require_same_order(X=X, y=y, sample_weight=sample_weight)
         resume = resume and hasattr(self, "_moments")
         threads = thread_count()
         features = self._known_features(X, threads) if resume else as_features(X, threads)
@@ -131,11 +132,11 @@ class StandardScaler(_Scaler):
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Measure the columns of X."""
-        return self._learn(X, sample_weight, resume=False)
+        return self._learn(X, y, sample_weight, resume=False)
 
     def partial_fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Add the rows of X to those seen so far."""
-        return self._learn(X, sample_weight, resume=True)
+        return self._learn(X, y, sample_weight, resume=True)
 
     def transform(self, X: Any, copy: bool | None = None) -> Any:
         """Return X scaled. See `set_output` for a DataFrame."""
@@ -211,11 +212,11 @@ class MinMaxScaler(_Scaler):
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Find the extremes of the columns of X."""
-        return self._learn(X, None, resume=False)
+        return self._learn(X, y, None, resume=False)
 
     def partial_fit(self, X: Any, y: Any = None) -> Self:
         """Add the rows of X to those seen so far."""
-        return self._learn(X, None, resume=True)
+        return self._learn(X, y, None, resume=True)
 
     def transform(self, X: Any) -> Any:
         """Return X scaled. See `set_output` for a DataFrame."""

@@ -139,6 +139,7 @@ def _quantile_level(model: Any) -> float:
     if isinstance(model, Estimator) and getattr(model, "loss", None) == "quantile":
         return float(model.quantile)
     inner = model[-1] if isinstance(model, Pipeline) else wrapped_model(model)
+    inner = getattr(model, "regressor_", inner)  # of a TransformedTargetRegressor
     return 0.5 if inner is None else _quantile_level(inner)
 
 

@@ -10,7 +10,7 @@ from gdcore.model_selection._scoring import (
     PINBALL,
     Pinball,
     default_scoring,
-    final_step,
+    final_model,
     own_score,
 )
 
@@ -35,7 +35,7 @@ def comparable(
         return scorers, None
     models = _final_models(estimator, candidates)
     agree = all(_level(model) == _level(models[0]) for model in models)
-    judges = models if agree else [final_step(estimator)]
+    judges = models if agree else [final_model(estimator)]
     pinball = Pinball(_level(judges[0]) or _MEDIAN)
     if not by_default:
         return {n: pinball if _is_pinball(s) and not agree else s for n, s in scorers.items()}, None
@@ -53,7 +53,7 @@ def _final_models(estimator: Any, candidates: Iterable[Params]) -> list[Any]:
         relevant = {name: value for name, value in params.items() if may_set_loss(name, value)}
         settings[tuple((name, id(value)) for name, value in relevant.items())] = relevant
     return [
-        final_step(configured(estimator, params) if params else estimator)
+        final_model(configured(estimator, params) if params else estimator)
         for params in settings.values()
     ]
 

@@ -10,7 +10,7 @@ from sklearn.utils import check_random_state
 from gdcore._checks import reject
 from gdcore._numbers import Floats, Rows
 from gdcore.model_selection._engine import Engine, Trial, Wanted
-from gdcore.model_selection._sample import Sample
+from gdcore.model_selection._sample import Sample, Subset
 from gdcore.model_selection._scoring import SINGLE, scorers_of
 from gdcore.model_selection._splits import pairs_of, splitter_for, strata_of
 from gdcore.model_selection._validation import require_one_metric, run_trials
@@ -55,21 +55,22 @@ def learning_curve(
         for train, test in pairs_of(splitter_for(cv, estimator, sample), sample)[0]
     ]
     sizes = _absolute_sizes(train_sizes, len(pairs[0][0]))
-    classes = strata_of(sample) if is_classifier(estimator) and np.ndim(y) == 1 else None
+    classifies = is_classifier(estimator) and np.ndim(y) == 1
     if shuffle:
         generator = check_random_state(random_state)
         pairs = [(generator.permutation(train), test) for train, test in pairs]
-    elif classes is not None:
-        pairs = [(_interleaved(train, classes[train]), test) for train, test in pairs]
+    elif classifies:
+        pairs = [(_interleaved(sample.subset(train)), test) for train, test in pairs]
     wanted = Wanted(scorers_of(scoring), error_score, train_scores=True)
     engine = Engine(estimator, sample, wanted, len(sizes) * len(pairs), n_jobs, pre_dispatch)
     shortened = ((train[:size], test) for size in sizes for train, test in pairs)
     try:
         (trials,) = run_trials(engine, [{}], shortened, verbose)
     except ValueError as error:
-        if classes is None or "class" not in str(error):
+        if not classifies or "class" not in str(error):
             raise
-        if all(np.isin(classes[rows], classes[rows[: sizes[0]]]).all() for rows, _ in pairs):
+        by_split = (strata_of(sample.subset(train)) for train, _ in pairs)
+        if all(np.isin(classes, classes[: sizes[0]]).all() for classes in by_split):
             raise
         remedy = "larger train_sizes" if shuffle else "shuffle=True, or larger train_sizes"
         raise ValueError(
@@ -111,8 +112,9 @@ def validation_curve(
     return train, test
 
 
-def _interleaved(rows: Rows, classes: NDArray[np.integer]) -> Rows:
+def _interleaved(train: Subset) -> Rows:
     """If each class is one run of rows, an order in which every start has the same mix of them."""
+    rows, classes = train.rows, strata_of(train)
     starts = np.r_[0, np.flatnonzero(np.diff(classes)) + 1]
     if len(starts) > len(np.unique(classes)):
         return rows

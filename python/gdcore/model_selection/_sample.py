@@ -4,13 +4,15 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy import sparse
 from sklearn.utils import _safe_indexing, indexable
 
 from gdcore._classification import LogisticRegression
 from gdcore._config import thread_count
+from gdcore._errors import NotFiniteError
 from gdcore._features import Features, as_features, compressed, refuse_lazy
-from gdcore._labels import Labels
+from gdcore._labels import Labels, is_missing
 from gdcore._linear_model import LinearModel
 from gdcore._numbers import Floats, Rows, as_finite, as_vector, as_weights, ascends
 from gdcore._pairing import require_same_order
@@ -28,6 +30,17 @@ def take(values: Any, rows: Rows) -> Any:
     if type(values) is np.ndarray and values.flags.c_contiguous:
         return values.take(rows, axis=0)
     return None if values is None else _safe_indexing(values, rows)
+
+
+def as_groups(groups: Any, n_rows: int | None, name: str = "groups") -> NDArray[Any]:
+    """Return each row's group or stratum, none of them missing."""
+    values = as_vector(groups, name, n_rows)
+    objects = values.dtype.kind == "O"
+    if any(map(is_missing, set(values.tolist()))) if objects else (values != values).any():  # noqa: PLR0124
+        raise ValueError(
+            f"{name} contains NaN (a missing value). Fill in those rows, or drop them."
+        )
+    return values
 
 
 class Sample:
@@ -84,8 +97,8 @@ class Sample:
     @cached_property
     def weights(self) -> Floats | None:
         """The weights for scoring: those of the fit, or of a pipeline's step."""
-        names = [name for name in self._params if name.split("__")[-1] == "sample_weight"]
-        return as_weights(self._params[names[-1]], self.n_rows) if names else None
+        names = [name for name in self.whole._params if name.split("__")[-1] == "sample_weight"]
+        return as_weights(self.params[names[-1]], self.n_rows) if names else None
 
     @cached_property
     def features(self) -> Features:
@@ -134,7 +147,7 @@ class Sample:
 
 
 class Subset(Sample):
-    """Some rows of a sample, in any order."""
+    """Some rows of a sample, in any order. A gap in any other row does not matter."""
 
     rows: Rows
 
@@ -153,7 +166,10 @@ class Subset(Sample):
 
     @cached_property
     def weights(self) -> Floats | None:
-        return as_weights(self._pick(self._whole.weights), self.n_rows)
+        try:
+            return as_weights(self._pick(self._whole.weights), self.n_rows)
+        except NotFiniteError:
+            return super().weights
 
     @cached_property
     def features(self) -> Features:
@@ -161,11 +177,17 @@ class Subset(Sample):
 
     @cached_property
     def quantities(self) -> Floats:
-        return self._whole.quantities.take(self.rows)
+        try:
+            return self._whole.quantities.take(self.rows)
+        except NotFiniteError:
+            return super().quantities
 
     @cached_property
     def labels(self) -> Labels:
-        return self._whole.labels.subset(self.rows)
+        try:
+            return self._whole.labels.subset(self.rows)
+        except NotFiniteError:
+            return super().labels
 
     @property
     def ascending(self) -> "Subset":

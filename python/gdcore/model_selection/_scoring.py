@@ -9,6 +9,7 @@ from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
+from sklearn.compose import TransformedTargetRegressor
 from sklearn.pipeline import Pipeline
 
 from gdcore._classification import LogisticRegression
@@ -34,6 +35,12 @@ def final_step(estimator: Any) -> Any:
     while isinstance(estimator, Pipeline):
         estimator = estimator[-1]
     return estimator
+
+
+def final_model(estimator: Any) -> Any:
+    """The model whose loss an estimator minimizes. A monotone map of y keeps its quantiles."""
+    model = final_step(estimator)
+    return final_model(model.regressor) if isinstance(model, TransformedTargetRegressor) else model
 
 
 def default_scoring(estimator: Any) -> str | None:

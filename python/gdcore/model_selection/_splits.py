@@ -15,7 +15,7 @@ from gdcore._config import thread_count
 from gdcore._labels import encode
 from gdcore._moments import Moments, measure, merge
 from gdcore._numbers import as_vector, ascends
-from gdcore.model_selection._sample import Sample, Subset
+from gdcore.model_selection._sample import Sample, Subset, as_groups
 
 Pairs = Iterable[tuple[Any, Any]]
 
@@ -38,6 +38,12 @@ class Pieces:
 
     @cached_property
     def _measured(self) -> list[tuple[int, Moments]]:
+        try:
+            return self._measure()
+        except ValueError:  # the fit will say so, if it holds for a whole training set too
+            return []
+
+    def _measure(self) -> list[tuple[int, Moments]]:
         whole = self._sets[0].whole
         if not all(ascends(subset.rows) for subset in self._sets):
             return []
@@ -57,18 +63,11 @@ class Pieces:
         pieces = {
             int(kind): Subset(whole, np.flatnonzero(membership == int(kind))) for kind in kinds
         }
-        try:
-            return [
-                (
-                    kind,
-                    measure(
-                        rows.features, rows.quantities, rows.weights, thread_count(), products=True
-                    ),
-                )
-                for kind, rows in pieces.items()
-            ]
-        except ValueError:  # the fit will say so, if it holds for a whole training set too
-            return []
+        threads = thread_count()
+        return [
+            (kind, measure(rows.features, rows.quantities, rows.weights, threads, products=True))
+            for kind, rows in pieces.items()
+        ]
 
 
 class Split(NamedTuple):
@@ -82,11 +81,13 @@ class Split(NamedTuple):
 
 def splitter_for(cv: Any, estimator: Any, sample: Sample) -> Any:
     """As scikit-learn's `check_cv`, but a number of folds keeps each group on one side."""
+    if not (cv is None or isinstance(cv, Integral)):
+        return model_selection.check_cv(cv)
     classifier = is_classifier(estimator)
     splitter = model_selection.check_cv(
         cv, strata_of(sample) if classifier else None, classifier=classifier
     )
-    if sample.groups is None or not (cv is None or isinstance(cv, Integral)):
+    if sample.groups is None:
         return splitter
     return model_selection.GroupKFold(splitter.n_splits)
 
@@ -94,6 +95,8 @@ def splitter_for(cv: Any, estimator: Any, sample: Sample) -> Any:
 def pairs_of(splitter: Any, sample: Sample) -> tuple[Pairs, int]:
     """The row numbers of each split, and how many splits there are."""
     groups = sample.groups
+    if np.ndim(groups) == 1:
+        as_groups(groups, sample.n_rows)
     # scikit-learn's own splitters only count the rows of X, which spares a subset its copy.
     if type(splitter).__module__.startswith("sklearn."):
         if sample.rows is not None and not get_routing_for_object(splitter).consumes(

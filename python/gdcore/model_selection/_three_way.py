@@ -13,7 +13,7 @@ from gdcore._labels import Labels, encode
 from gdcore._numbers import Rows, as_vector
 from gdcore._pairing import require_same_order
 from gdcore._settings import seed_of
-from gdcore.model_selection._sample import Sample, take
+from gdcore.model_selection._sample import Sample, as_groups, take
 
 
 def train_test_split(
@@ -24,9 +24,11 @@ def train_test_split(
     shuffle: bool = True,
     stratify: Any = None,
 ) -> list[Any]:
-    """scikit-learn's function, which here refuses pandas objects whose rows are out of step."""
+    """scikit-learn's function, but it refuses pandas rows out of step, and gaps in `stratify`."""
     names = ["X", "y", *(f"arrays[{k}]" for k in range(2, len(arrays)))]
     require_same_order(**dict(zip(names, arrays, strict=False)), stratify=stratify)
+    if np.ndim(stratify) == 1:
+        as_groups(stratify, None, "stratify")
     return model_selection.train_test_split(  # type: ignore[no-any-return]
         *arrays,
         test_size=test_size,
@@ -126,11 +128,9 @@ def three_way_rows(
 
 def group_numbers(groups: Any, n_rows: int) -> Rows:
     """Number the groups in the order of their first rows."""
-    values = as_vector(groups, "groups", n_rows)
+    values = as_groups(groups, n_rows)
     if values.dtype.kind == "O":
         values = encode(values, "groups").positions
-    if (values != values).any():  # noqa: PLR0124
-        raise ValueError("groups contains NaN (a missing value). Give those rows a group.")
     _, first, numbers = np.unique(values, return_index=True, return_inverse=True)
     return np.asarray(first.argsort().argsort()[numbers])
 
