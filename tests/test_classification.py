@@ -17,7 +17,7 @@ from sklearn.metrics import recall_score
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from gdcore import LogisticRegression, reference
+from gdcore import LogisticRegression, load, reference
 from support import (
     KINDS,
     LOOPS,
@@ -179,11 +179,28 @@ def test_weights_that_sum_to_one_do_not_strengthen_the_default_penalty():
     assert_allclose(tiny.coef_, LogisticRegression().fit(X, y).coef_)
 
 
-def test_a_class_without_weight_is_dropped():
-    X, y = make_classes(classes=3)
-    model = LogisticRegression().fit(X, y, y != 1)
-    assert_array_equal(model.classes_, [0, 2])
-    assert_allclose(model.coef_, LogisticRegression().fit(X[y != 1], y[y != 1]).coef_)
+@pytest.mark.parametrize("classes", [2, 3])
+def test_a_stream_cannot_bring_back_a_class_that_fit_ruled_out(classes, tmp_path):
+    X, y = make_classes(classes=classes)
+    LogisticRegression().fit(X, y, y != 1).save(tmp_path / "model.json")
+    model = load(tmp_path / "model.json").partial_fit(X[y != 1], y[y != 1])
+    with pytest.raises(ValueError, match=r"no weight to the classes \[1\]"):
+        model.partial_fit(X, y)
+
+
+@pytest.mark.parametrize("classes", [3, 4])
+@pytest.mark.parametrize("settings", [{}, {"l1": 0.01}, {"fit_intercept": False}])
+def test_a_class_without_weight_keeps_only_its_column(classes, settings):
+    X, y = make_classes(classes=classes)
+    without = LogisticRegression(**settings).fit(X[y != 1], y[y != 1])
+    expected = np.insert(without.predict_proba(X), 1, 0, axis=1)
+    model = LogisticRegression(warm_start=True, **settings).fit(X, y, y != 1)
+    assert_array_equal(model.classes_, np.arange(classes))
+    assert_allclose(model.predict_proba(X), expected, atol=1e-12)
+    assert model.fit(X, y, y != 1).n_iter_ <= 2
+    assert_allclose(model.predict_proba(X), expected, atol=1e-3)
+    whole = LogisticRegression(**settings).fit(X, y)
+    assert_allclose(model.fit(X, y).predict_proba(X), whole.predict_proba(X), atol=1e-2)
 
 
 @pytest.mark.parametrize(

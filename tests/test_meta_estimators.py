@@ -8,7 +8,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.ensemble import BaggingClassifier
 from sklearn.feature_selection import RFE, SelectFromModel
-from sklearn.metrics import make_scorer, recall_score, roc_auc_score
+from sklearn.metrics import make_scorer, recall_score
 from sklearn.model_selection import TunedThresholdClassifierCV
 from sklearn.pipeline import make_pipeline
 
@@ -33,19 +33,20 @@ def test_tuned_thresholds(name, labels):
         assert_array_equal(ours.predict(X), np.array(labels)[theirs.predict(X)])
 
 
-@each("classes", [2, 3])
+@each("classes", [2, 3, 4])
 def test_bagging_with_a_class_of_one_row(classes):
     X = np.random.default_rng(0).normal(size=(60, 2))
-    y = (X[:, 1] > 0) * (classes - 2)
+    y = np.digitize(X[:, 1], [0, 0.7][: classes - 2])
     X[0, 0], y[0] = 6, classes - 1
-    bag = BaggingClassifier(LogisticRegression(), 12, random_state=0).fit(X, y)
+    bag = BaggingClassifier(LogisticRegression(), 20, oob_score=True, random_state=0).fit(X, y)
     drew_it = np.mean([0 in rows for rows in bag.estimators_samples_])
     assert 0 < drew_it < 1
     rare = bag.predict_proba(X)[:, -1]
     assert rare.argmax() == 0
     assert drew_it / 2 < rare[0] < drew_it
-    if classes == 2:
-        assert roc_auc_score(y, bag.decision_function(X)) == 1
+    assert bag.decision_function(X).reshape(60, -1)[:, -1].argmax() == 0
+    assert bag.oob_decision_function_[0, -1] < 1e-17
+    assert 0.8 < bag.oob_score_ < 1
 
 
 @each("settings", [{}, {"l1": 0.01}, {"solver": "sgd"}, {"early_stopping": True}])

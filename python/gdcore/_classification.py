@@ -49,8 +49,8 @@ shuffle, early_stopping, n_iter_no_change, history, warm_start, random_state, n_
     Attributes
     ----------
     classes_ : array of shape (n_classes,)
-        The labels that have any weight, sorted. If `sample_weight` leaves only one, as a bootstrap
-        sample may, all labels stay and the model predicts that one.
+        The labels of y, sorted. One whose rows have no weight, as in a bootstrap sample, takes no
+        part in the fit and gets a probability under 1e-17.
     coef_ : array of shape (1, n_features) for two classes, else (n_classes, n_features)
     intercept_ : array of shape (1,) or (n_classes,)
     l2_ : float
@@ -136,6 +136,7 @@ shuffle, early_stopping, n_iter_no_change, history, warm_start, random_state, n_
     def _read_task(self, target: Labels, weights: Floats | None) -> Task:
         classes, positions = target
         by_class = None
+        unweighted: tuple[int, ...] = ()
         if weights is not None or self.class_weight is not None:
             totals = np.bincount(positions, weights).astype(float)
             kept = totals > 0
@@ -143,6 +144,7 @@ shuffle, early_stopping, n_iter_no_change, history, warm_start, random_state, n_
                 by_class = class_weights(self.class_weight, classes, totals)
                 weights = by_class.take(positions) * (1 if weights is None else weights)
                 kept &= by_class > 0
+            unweighted = tuple(np.flatnonzero(~kept).tolist())
             # Where the rows' weights leave one class, it needs the others to be set against.
             if np.count_nonzero(totals) > 1 or not kept.any():
                 classes, positions = target.keeping(kept)
@@ -152,13 +154,24 @@ shuffle, early_stopping, n_iter_no_change, history, warm_start, random_state, n_
                 f"Classification needs at least 2 classes with sample_weight above zero, but y has "
                 f"{'only one class' if len(classes) else 'none'}: {classes.tolist()}."
             )
-        if self.warm_start and not np.array_equal(classes, getattr(self, "classes_", classes)):
+        labels = target.classes
+        if self.warm_start and not np.array_equal(labels, getattr(self, "classes_", labels)):
             raise ValueError(
                 f"warm_start needs the classes of the last fit, {self.classes_.tolist()}; got "
-                f"{classes.tolist()}."
+                f"{labels.tolist()}."
             )
         size = len(positions) if weights is None else max(weights.sum(), np.count_nonzero(weights))
-        return Task(positions.astype(np.float64), weights, classes, by_class, float(size))
+        wider = labels if len(labels) > len(classes) else None
+        return Task(
+            positions.astype(np.float64), weights, classes, by_class, float(size), wider, unweighted
+        )
+
+    def _start(self, training: Training, coef_init: Any, intercept_init: Any) -> Floats | None:
+        start, task = super()._start(training, coef_init, intercept_init), training.task
+        if start is None or task.labels is None:
+            return start
+        start = start[_fitted_positions(task)]
+        return start[1:] - start[:1] if task.n_outputs == 1 else start
 
     def _objective(self, task: Task) -> Objective:
         l2 = unless_auto(check_non_negative, "l2", self.l2)
@@ -200,12 +213,33 @@ shuffle, early_stopping, n_iter_no_change, history, warm_start, random_state, n_
     def _fitted_attributes(
         self, coef: Floats, intercept: Floats, task: Task, settings: Settings, delta: float
     ) -> dict[str, Any]:
+        if task.labels is not None:
+            coef, intercept = (
+                _for_all_labels(coef, task, 0),
+                _for_all_labels(intercept, task, _CERTAIN),
+            )
         return {
-            "classes_": task.classes,
+            "classes_": task.classes if task.labels is None else task.labels,
             "coef_": coef,
             "intercept_": intercept,
             "l2_": settings.l2,
         }
+
+
+def _fitted_positions(task: Task) -> NDArray[np.intp]:
+    assert task.labels is not None
+    assert task.classes is not None
+    return task.labels.searchsorted(task.classes)
+
+
+def _for_all_labels(values: Floats, task: Task, margin: float) -> Floats:
+    """Softmax parameters in which a label of no weight is `margin` below the others' mean."""
+    assert task.labels is not None
+    if len(values) == 1:
+        values = np.concatenate([-values, values]) / 2
+    wide = np.repeat(values.mean(axis=0, keepdims=True) - margin, len(task.labels), axis=0)
+    wide[_fitted_positions(task)] = values
+    return wide
 
 
 def _sole_class(task: Task) -> int | None:

@@ -240,7 +240,8 @@ class LinearModel(Estimator, ABC):
             n_iter_=epochs,
             history_={"loss": losses}
             | ({"val_loss": validation_losses} if len(validation_losses) else {}),
-            _stream={"prior_weight": training.weight},
+            _stream={"prior_weight": training.weight}
+            | ({"unweighted": training.task.unweighted} if training.task.unweighted else {}),
         )
         self._replace_fit(fitted)
 
@@ -253,7 +254,9 @@ class LinearModel(Estimator, ABC):
             coef_init = self.coef_
         if resumes and intercept_init is None and self.fit_intercept:
             intercept_init = self.intercept_
-        start = np.zeros((training.task.n_outputs, training.shape[1] + 1))
+        task = training.task
+        n_outputs = task.n_outputs if task.labels is None else len(task.labels)
+        start = np.zeros((n_outputs, training.shape[1] + 1))
         for name, given, part in (
             ("coef_init", coef_init, start[:, :-1]),
             ("intercept_init", intercept_init, start[:, -1]),

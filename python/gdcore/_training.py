@@ -25,6 +25,8 @@ class Task(NamedTuple):
     classes: NDArray[Any] | None = None
     class_weights: Floats | None = None
     size: float = 0  # how many rows the classes' weights stand for
+    labels: NDArray[Any] | None = None  # all those of y, if `classes` leaves out some of no weight
+    unweighted: tuple[int, ...] = ()  # the positions of the labels of no weight
 
     @property
     def n_outputs(self) -> int:

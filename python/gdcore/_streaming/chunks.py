@@ -141,6 +141,11 @@ def _read_classes(model: Any, y: Any, weights: Floats | None, classes: Any, stre
             "all of them, at least 2 classes, as classes= in the first call to partial_fit."
         )
     counts = ClassCounts.of(labels._replace(classes=known, positions=positions), weights)
+    if ruled_out := [k for k in stream.get("unweighted", ()) if counts.weights[k]]:
+        raise ValueError(
+            f"fit gave no weight to the classes {known[ruled_out].tolist()}, so its model rules "
+            "them out. Fit again on all rows, or use partial_fit from the first chunk."
+        )
     if "class_counts" in stream:
         counts = ClassCounts.merged([counts, ClassCounts(known, *stream["class_counts"])])
     stream["class_counts"] = tuple(counts[1:])
