@@ -66,12 +66,19 @@ def test_one_shuffle_serves_all(method, pick):
         "X in memory": lambda f: LinearRegression().fit(TABLE[COLUMNS], f.y),
         "weights": lambda f: LinearRegression().partial_fit(f[COLUMNS], f.y, TABLE.w.to_numpy()),
         "predictions": lambda f: MODEL.predict(f[COLUMNS]),
+        "one partition": lambda f: MODEL.predict(f.partitions[0][COLUMNS].values),
         "metric": lambda f: metrics.r2_score(f.y, f.u.values),
     },
 )
 def test_what_is_computed_apart_from_a_shuffle_is_refused(how, call):
     with pytest.raises(ValueError, match="persist"):
         call(dd.from_pandas(TABLE, 2).shuffle("shop", shuffle_method=how))
+
+
+def test_dropping_duplicates_in_one_partition_keeps_the_order():
+    frame = dd.from_pandas(pd.concat([TABLE, TABLE], ignore_index=True), 1).drop_duplicates()
+    assert_right("fit", frame[COLUMNS], TABLE.y, frame.w.values)
+    assert_allclose(MODEL.predict(frame[COLUMNS]), THEIRS.predict(TABLE[COLUMNS]))
 
 
 def test_a_metric_computes_its_columns_together():

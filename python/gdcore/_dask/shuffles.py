@@ -1,5 +1,6 @@
 """Dask's shuffles, as in `merge`, whose row order may differ in each computation."""
 
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
@@ -16,8 +17,10 @@ PERSIST = (
 
 def shuffles_in(graph: Mapping[Any, Any]) -> frozenset[str]:
     """The shuffles that leave the order open. Graphs computed together share those of one name."""
-    names = {str(key[0]) for key in graph if isinstance(key, tuple)}
-    return frozenset(n for n in names if n.startswith(_SHUFFLES) and (ORDERED, n) not in graph)
+    partitions = Counter(str(key[0]) for key in graph if isinstance(key, tuple))
+    names = (n for n in partitions if n.startswith(_SHUFFLES) and (ORDERED, n) not in graph)
+    # The "tasks" method groups each input. From one partition into one, it moves no row.
+    return frozenset(n for n in names if not partitions[n] == partitions[f"group-{n}"] == 1)
 
 
 def require_divisions(collection: Any, name: str) -> None:
