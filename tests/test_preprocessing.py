@@ -125,3 +125,10 @@ def test_bad_values_are_named_and_change_nothing():
         with pytest.raises(ValueError, match="Column 'b' of X holds text"):
             method(good.assign(b="x"))
     assert scaler.mean_.tolist() == [1.5, 4]
+
+
+def test_set_output_takes_a_sparse_frame():
+    frame = pd.get_dummies(pd.Series(list("abcab")), sparse=True)
+    scaler = StandardScaler(with_mean=False)
+    expected = scaler.fit_transform(frame).toarray()
+    assert_allclose(scaler.set_output(transform="pandas").transform(frame), expected)

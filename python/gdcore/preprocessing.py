@@ -8,6 +8,7 @@ from typing import Any, Self
 
 import numpy as np
 from scipy import sparse
+from sklearn import get_config
 from sklearn.base import OneToOneFeatureMixin, TransformerMixin
 from sklearn.utils import Tags
 
@@ -50,6 +51,11 @@ class _Scaler(OneToOneFeatureMixin, TransformerMixin, Estimator, ABC):  # type: 
         """Whether zeros may become other values."""
         return True
 
+    def _gives_frames(self) -> bool:
+        """Whether `set_output` is in force, which refuses a sparse matrix."""
+        own = getattr(self, "_sklearn_output_config", {})
+        return bool(own.get("transform", get_config()["transform_output"]) != "default")
+
     def _learn(self, X: Any, y: Any, sample_weight: Any, *, resume: bool) -> Self:
         if sparse.issparse(X):
             self._refuse_sparse()
@@ -87,7 +93,7 @@ class _Scaler(OneToOneFeatureMixin, TransformerMixin, Estimator, ABC):  # type: 
         if sparse.issparse(X):
             self._refuse_sparse()
             return _divide_sparse(X, features, divisor, in_place=in_place)
-        if not self._shifts() and is_sparse_frame(X):
+        if not self._shifts() and is_sparse_frame(X) and not self._gives_frames():
             matrix = sparse.csr_matrix(features.take_rows(np.arange(len(X))))
             return _divide_sparse(matrix, features, divisor, in_place=True)
         reusable = type(X) is np.ndarray and X.dtype == features.dtype and X.flags.carray
