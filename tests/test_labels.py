@@ -54,6 +54,7 @@ def test_labels_must_name_the_columns(metric, labels):
         plot.roc,
         plot.precision_recall,
         plot.threshold_scores,
+        metrics.best_threshold,
     ],
 )
 def test_scores_need_a_positive_class_where_1_comes_first(function):

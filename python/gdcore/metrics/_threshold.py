@@ -7,7 +7,7 @@ import numpy as np
 from gdcore._checks import check_non_negative, reject
 from gdcore._dask.alignment import paired
 from gdcore._numbers import as_array
-from gdcore.metrics._inputs import as_labels, positive_label
+from gdcore.metrics._inputs import as_labels, scored_label
 from gdcore.metrics._ranking import read_ranked
 
 
@@ -35,7 +35,7 @@ def best_threshold(
     cost_fp, cost_fn : float, optional
         Take the lowest total cost of false positives and false negatives. One left out is 1.
     pos_label : label, optional
-        The default is the later class in sorted order.
+        As in `roc_curve`: the later class in sorted order, with no default if the earlier is 1.
     sample_weight : array, optional
 
     Returns
@@ -54,7 +54,7 @@ def best_threshold(
     classes = labels.classes.tolist()
     if len(classes) != 2:
         raise ValueError(f"A threshold needs two classes, but y_true has {len(classes)}.")
-    pos_label = classes[1] if pos_label is None else positive_label(classes, pos_label)
+    pos_label = scored_label(classes, pos_label)
     if scores.shape[1:] == (2,):
         scores = scores[:, classes.index(pos_label)]
     thresholds, false, true = read_ranked(labels, scores, pos_label, sample_weight).curve()
