@@ -2,6 +2,7 @@
 #include "bindings/bindings.hpp"
 #include "passes/predict.hpp"
 #include "solvers/automatic/automatic.hpp"
+#include "solvers/automatic/rank.hpp"
 #include "solvers/fit.hpp"
 
 namespace gdcore::bindings {
@@ -45,6 +46,19 @@ bool wants_products(const BoundMatrix& bound, const py::handle& settings, Index 
   const Context context = Context::serial();
   const Table table(bound.matrix, nullptr, nullptr, context);
   return suits_least_squares(table.shape(), options_of(settings).model, fits);
+}
+
+py::tuple invert_gram(const Arrays& arrays, const MomentArrays& moments, bool fit_intercept,
+                      int threads) {
+  const Context context = interruptible_context(threads);
+  const Table table = table_of(arrays, context);
+  const Problem problem =
+      Problem::conditioned(table, {.loss = {.name = "mse"}, .fit_intercept = fit_intercept},
+                           std::make_shared<Moments>(moments_of(moments)));
+  GramInverse inverse = without_gil([&] { return GramInverse(problem); });
+  Vector basis;
+  for (const Vector& unit : inverse.basis) append(basis, unit);
+  return py::make_tuple(array_of(std::move(basis)), array_of(std::move(inverse.diagonal)));
 }
 
 Doubles predict_rows(const BoundMatrix& bound, const Doubles& coefficients,
@@ -113,6 +127,7 @@ py::tuple tuple_of(FitResult result) {
 void bind_models(py::module_& module) {
   module.def("fit", fit_models);
   module.def("wants_products", wants_products);
+  module.def("invert_gram", invert_gram);
   module.def("predict", predict_rows);
   module.def("require_finite", check_finite);
 }

@@ -187,4 +187,29 @@ std::vector<Vector> ColumnSpace::basis(Index width) const {
   return units;
 }
 
+GramInverse::GramInverse(const Problem& problem) : diagonal(problem.width()) {
+  const Symmetric products = mean_products(problem);
+  const ColumnSpace space(problem, products, factor_by_rank(problem, products));
+  basis = space.basis(problem.width());
+  for (const Vector& unit : basis) {
+    for (Index j = 0; const double value : problem.to_raw(unit)) diagonal[j++] += value * value;
+  }
+  // An error e in a null vector has e[j]² ≤ diagonal[j] · mean (Z·e)². Larger entries are real.
+  const Vector shares = noise_shares(problem, null_vector_noise);
+  const auto count = static_cast<double>(space.nulls().size());
+  for (const auto& [column, values] : space.nulls()) {
+    const double noise = 4 * count * noise_of(values, products, shares);
+    for (Index j = 0; const double value : problem.to_raw(values)) {
+      if (value * value > diagonal[j] * noise) diagonal[j] = HUGE_VAL;
+      ++j;
+    }
+    diagonal[column] = HUGE_VAL;
+  }
+  for (Index j = 0; j < problem.columns(); ++j) {
+    if (problem.metric[j] > 0) continue;
+    diagonal[j] = HUGE_VAL;
+    if (problem.moments->columns[j].mean != 0) diagonal.back() = HUGE_VAL;
+  }
+}
+
 }  // namespace gdcore

@@ -67,4 +67,13 @@ class ColumnSpace {
   std::vector<NullVector> nulls_;
 };
 
+// What standard errors need from the mean products of an unpenalized problem.
+struct GramInverse {
+  std::vector<Vector> basis;  // see ColumnSpace
+  // For the raw model. Infinite where a coefficient depends on the choice among redundant columns.
+  Vector diagonal;
+
+  explicit GramInverse(const Problem& problem);
+};
+
 }  // namespace gdcore

@@ -14,11 +14,11 @@ from gdcore._config import thread_count
 from gdcore._estimator import wrapped_model
 from gdcore._features import Features
 from gdcore._linear_model import LinearModel, Output
-from gdcore._moments import MEAN, VARIANCE, WEIGHT, Moments, measure
+from gdcore._moments import MEAN, VARIANCE, WEIGHT, measure
 from gdcore._numbers import Floats, as_vector, as_weights
 from gdcore._pairing import require_same_order
 from gdcore._text import aligned, number
-from gdcore.diagnostics._covariance import Inverse, covariances, variance_inflation
+from gdcore.diagnostics._covariance import GramInverse, covariances
 
 MOST_COLUMNS = 2000
 
@@ -86,6 +86,7 @@ def coefficient_table(
     moments = measure(
         features, np.zeros(n_rows), row_weights, threads, products=n_columns <= MOST_COLUMNS
     )
+    variances = moments.statistics[VARIANCE, :-1]
     if names is None or len(names) != n_columns:
         names = model._labels or [f"x{j}" for j in range(n_columns)]
     coef, direction = _oriented_coefficients(model, pos_label)
@@ -96,17 +97,15 @@ def coefficient_table(
     if len(coef) > 1:
         table["class"] = model.classes_.repeat(n_columns + 1)
     table["coef"] = coef.ravel()
-    table["standardized"] = (
-        coef * np.r_[np.nan, np.sqrt(moments.statistics[VARIANCE, :-1])]
-    ).ravel()
+    table["standardized"] = (coef * np.r_[np.nan, np.sqrt(variances)]).ravel()
+    errors: _Errors | str = f"there are over {MOST_COLUMNS} columns"
     if moments.products.size:
-        table["vif"] = np.tile(
-            np.r_[np.nan, variance_inflation(covariances(moments)[:-1, :-1])], len(coef)
+        inverse = GramInverse.of(features, row_weights, threads, moments=moments)
+        inflation = inverse.diagonal[:-1] * np.where(variances > 0, variances, np.nan)
+        table["vif"] = np.tile(np.r_[np.nan, inflation], len(coef))
+        errors = _obstacle(model, y) or _standard_errors(
+            model, features, y, row_weights, inverse, repeats=repeats
         )
-
-    errors = _obstacle(model, y, n_columns) or _standard_errors(
-        model, features, y, row_weights, moments, repeats=repeats
-    )
     if isinstance(errors, str):
         table.note = f"{direction}No standard errors: {errors}."
     else:
@@ -165,7 +164,7 @@ def _oriented_coefficients(model: Any, pos_label: Any) -> tuple[Floats, str]:
     return coef if positive else 0 - coef, direction  # -coef would print zeros as -0
 
 
-def _obstacle(model: Any, y: Any, n_columns: int) -> str | None:
+def _obstacle(model: Any, y: Any) -> str | None:
     classifies = isinstance(model, LogisticRegression)
     obstacles = {
         "they do not hold under a penalty, so refit with l1=0 and l2=0 to get them": model.l1
@@ -175,7 +174,6 @@ def _obstacle(model: Any, y: Any, n_columns: int) -> str | None:
         else model.loss != "mse",
         "they do not hold under class weights": classifies and model.class_weight is not None,
         "the fit did not reach the optimum": not model.converged_ or model.early_stopping,
-        f"there are over {MOST_COLUMNS} columns": n_columns > MOST_COLUMNS,
         "they need y": y is None,
     }
     return next((reason for reason, holds in obstacles.items() if holds), None)
@@ -192,7 +190,7 @@ def _standard_errors(
     features: Features,
     y: Any,
     weights: Floats | None,
-    moments: Moments,
+    inverse: GramInverse,
     *,
     repeats: bool,
 ) -> _Errors | str:
@@ -205,17 +203,22 @@ def _standard_errors(
     if classifies:
         residuals = (target.among(model.classes_.tolist()) == 1) - special.expit(scores)
         curvature = special.expit(scores) * special.expit(-scores)
-        moments = measure(features, np.zeros(n_rows), counts * curvature, threads, products=True)
+        inverse = GramInverse.of(
+            features, counts * curvature, threads, intercept=model.fit_intercept
+        )
     else:
         residuals = target - scores
-    weight, means = moments.statistics[WEIGHT, -1], moments.statistics[MEAN, :-1]
-    covariance = covariances(moments)[:-1, :-1]
-    inverse = Inverse.of(covariance if model.fit_intercept else covariance + np.outer(means, means))
-    variances = np.r_[1 + inverse.form(means), inverse.diagonal()] / weight
+        if not model.fit_intercept:
+            inverse = GramInverse.of(
+                features, weights, threads, moments=inverse.moments, intercept=False
+            )
+    statistics = inverse.moments.statistics
+    weight, means = statistics[WEIGHT, -1], statistics[MEAN, :-1]
+    variances = np.roll(inverse.diagonal, 1) / weight
 
     repeats = repeats or classifies
     observations = counts.sum() if repeats else np.count_nonzero(counts)
-    freedom = observations - inverse.rank - model.fit_intercept
+    freedom = observations - len(inverse.basis)
     if freedom < 1:
         counted = ", with weights counted as repeats" * (repeats and weights is not None)
         return f"there are no more rows than coefficients{counted}"
@@ -226,11 +229,8 @@ def _standard_errors(
     slopes = covariances(plain)[:-1, -1] + offset * (
         plain.statistics[MEAN, :-1] - means * model.fit_intercept
     )
-    excess = (
-        (inverse.form(slopes, strict=False) + offset**2 * model.fit_intercept)
-        * counts.sum() ** 2
-        / weight
-    )
+    gradient = inverse.basis @ np.r_[slopes, offset]
+    excess = gradient @ gradient * counts.sum() ** 2 / weight
     rounding = 0 if classifies else 1e-20 * float(counts @ target**2)
     if excess > noise * (0.05 + 1e-5 * freedom) + rounding:
         return "the model is not the optimum for these rows and weights"

@@ -4,7 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gdcore._moments import VARIANCE, WEIGHT, Moments
+from gdcore import _core
+from gdcore._features import Features
+from gdcore._moments import VARIANCE, WEIGHT, Moments, measure
 from gdcore._numbers import Floats
 
 
@@ -17,42 +19,26 @@ def covariances(moments: Moments) -> Floats:
     return np.asarray((upper + np.triu(upper, 1).T) * np.outer(varies, varies))
 
 
-class Inverse(NamedTuple):
-    """Of a positive semi-definite matrix, by the eigenvectors of its scaled form."""
+class GramInverse(NamedTuple):
+    """Of the mean products of [X, 1], on the columns that a fit takes to be independent."""
 
-    scales: Floats
-    whitening: Floats
-    null_space: Floats
+    moments: Moments
+    basis: Floats  # its rows combine the centered columns into orthonormal ones
+    diagonal: Floats  # infinite for a coefficient that depends on redundant columns
 
     @classmethod
-    def of(cls, matrix: Floats) -> "Inverse":
-        """Directions with under 1e-12 of their columns' spread count as exactly dependent."""
-        scales = np.sqrt(np.where(matrix.diagonal() > 0, matrix.diagonal(), 1))
-        values, vectors = np.linalg.eigh(matrix / np.outer(scales, scales))
-        kept = values > 1e-12
-        return cls(scales, vectors[:, kept] / np.sqrt(values[kept]), vectors[:, ~kept])
-
-    @property
-    def rank(self) -> int:
-        """How many columns are independent."""
-        return int(self.whitening.shape[1])
-
-    def diagonal(self) -> Floats:
-        """Infinite for a column that depends on others."""
-        determined = (self.null_space**2).sum(axis=1) < 1e-10
-        return np.where(determined, (self.whitening**2).sum(axis=1) / self.scales**2, np.inf)
-
-    def form(self, vector: Floats, *, strict: bool = True) -> float:
-        """The quadratic form; if `strict`, infinite for a vector that the matrix cannot reach."""
-        scaled = vector / self.scales
-        if strict and ((scaled @ self.null_space) ** 2).sum() > 1e-10 * max(
-            float(scaled @ scaled), 1
-        ):
-            return np.inf
-        return float(((scaled @ self.whitening) ** 2).sum())
-
-
-def variance_inflation(covariance: Floats) -> Floats:
-    """1 / (1 - R²) for each column regressed on the others, and NaN for a constant one."""
-    variance = covariance.diagonal()
-    return np.asarray(Inverse.of(covariance).diagonal() * np.where(variance > 0, variance, np.nan))
+    def of(
+        cls,
+        features: Features,
+        weights: Floats | None,
+        threads: int,
+        *,
+        moments: Moments | None = None,
+        intercept: bool = True,
+    ) -> "GramInverse":
+        """`moments`, if they are at hand, have the products under these weights."""
+        zeros = np.zeros(features.shape[0])
+        moments = moments or measure(features, zeros, weights, threads, products=True)
+        arrays = (features.matrix, zeros, weights)
+        basis, diagonal = _core.invert_gram(arrays, moments, intercept, threads)
+        return cls(moments, basis.reshape(-1, len(diagonal)), diagonal)

@@ -8,9 +8,10 @@ from scipy import sparse
 
 from gdcore._linear_model import LinearModel
 from gdcore._text import listed, number
-from gdcore.diagnostics._covariance import covariances, variance_inflation
+from gdcore.diagnostics._covariance import covariances
 from gdcore.evaluation._copies import copied_rows
 from gdcore.evaluation._goals import TITLES, Answers, Classification, Goal, Regression
+from gdcore.evaluation._inverse import variance_inflation
 from gdcore.evaluation._leaks import Design, leaks_of_classes, leaks_of_quantity
 
 Findings = Iterator[tuple[str, str]]

@@ -10,8 +10,9 @@ from scipy import sparse, stats
 
 from gdcore._moments import MEAN, VARIANCE, Moments
 from gdcore._numbers import Floats, Rows
-from gdcore.diagnostics._covariance import Inverse, covariances
+from gdcore.diagnostics._covariance import covariances
 from gdcore.evaluation._encoder import Output
+from gdcore.evaluation._inverse import Inverse
 from gdcore.metrics._ranking import Ranked
 
 # The shares of the target's variance that are too good to be true.
@@ -100,11 +101,10 @@ def leaks_of_quantity(design: Design, target: Floats) -> list[Hashable]:
 
     # If all columns fit exactly, the few that the fit needs are those with any coefficient.
     inverse = Inverse.of(between)
-    if inverse.form(with_target, strict=False) < _EXACT or len(target) < 2 * inverse.rank:
+    coef = inverse.solve(with_target)
+    if coef @ with_target < _EXACT or len(target) < 2 * inverse.rank:
         return []
-    needed = design.sources(
-        np.flatnonzero(abs(inverse.whitening @ (with_target @ inverse.whitening)) > 1e-4)
-    )
+    needed = design.sources(np.flatnonzero(abs(coef) > 1e-4))
     return needed if len(needed) <= _MOST_TOGETHER else []
 
 
