@@ -9,7 +9,7 @@ from scipy import sparse
 from sklearn.compose import make_column_transformer
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.pipeline import make_pipeline
-from sklearn.tree import DecisionTreeRegressor
+from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
 from gdcore import LinearRegression, LogisticRegression, evaluate
 from support import each, public_file
@@ -44,6 +44,15 @@ def test_a_monotone_copy_of_the_target(name):
     model = LinearRegression() if y.dtype == float else LogisticRegression()
     assert "column 'copy' gives" in evaluate(model, X.assign(copy=copy), y).findings["leakage"]
     assert "leakage" not in evaluate(model, X, y).findings
+
+
+@each("fraction, gap", [(0.75, np.nan), (0.1, -999), (0.1, 0)])
+def test_a_monotone_copy_that_is_partly_unknown(fraction, gap):
+    X, y, rng = table(2000)
+    unknown = rng.random(2000) < fraction
+    for column, leaks in [(y, True), (y + rng.normal(size=2000), False)]:
+        frame = X.assign(copy=np.where(unknown, gap, np.exp(column / 2)))
+        assert ("leakage" in evaluate(LinearRegression(), frame, y).findings) == leaks
 
 
 def test_a_monotone_copy_in_a_sparse_matrix_but_not_a_strong_predictor():
@@ -95,6 +104,19 @@ def test_discrete_columns_repeat_by_nature():
         (towns, rng.random(1500) < 0.1),
     ]:
         assert "duplicates" not in evaluate(DecisionTreeRegressor(), X, y).findings
+
+
+@each("copied", ["all", "a third", "one class, twice"])
+def test_copies_among_rows_that_also_repeat_by_nature(copied):
+    rng = np.random.default_rng(0)
+    X, y, rows = rng.integers(6, size=(1500, 5)), rng.random(1500) < 0.2, np.arange(1500)
+    model = DecisionTreeClassifier(random_state=0)
+    assert "duplicates" not in evaluate(model, X, y).findings
+    extra = {"all": rows, "a third": rows[:500], "one class, twice": rows[y].repeat(2)}[copied]
+    rows = np.r_[rows, extra]
+    result = evaluate(model, X[rows], y[rows])
+    assert result.test_scores["roc_auc"] > 0.58  # from an X that says nothing
+    assert "duplicates" in result.findings
 
 
 def test_the_mammograms_commonest_row_is_no_copy():
@@ -175,6 +197,14 @@ def test_bands_of_the_target():
     assert "leakage" not in evaluate(LinearRegression(), X.assign(top=y == y.max()), y).findings
 
 
+@each("count", [4, 10, 40])
+def test_bands_of_the_target_as_levels(count):
+    X, y, rng = table(2000)
+    for column, leaks in [(y, True), (y + rng.normal(size=2000), False)]:
+        frame = X.assign(band=pd.qcut(column, count).astype(str))
+        assert ("leakage" in evaluate(LinearRegression(), frame, y).findings) == leaks
+
+
 @each("name", ["numbers", "sparse", "raw text"])
 def test_copies_with_identifiers_of_their_own(name):
     X, y, rng = table(300)
@@ -192,6 +222,19 @@ def test_a_column_that_only_the_user_can_read_hides_no_leak():
     X = X.assign(cost=[f"${k}" for k in range(600)], ratio=np.inf, twin=np.exp(y))
     steps = make_column_transformer(("passthrough", ["c0", "twin"]))
     assert "'twin'" in evaluate(make_pipeline(steps, LinearRegression()), X, y).findings["leakage"]
+
+
+@each("dtype", [int, float, str])
+def test_dates_without_separators_tell_the_order(dtype):
+    X, y, shuffle = diary()
+    compact = X["when"].dt.strftime("%Y%m%d").astype(int).astype(dtype)
+    with pytest.raises(ValueError, match="'when' runs backwards"):
+        evaluate(LinearRegression(), X.assign(when=compact)[::-1], y, time_ordered=True)
+    for frame in [
+        X.assign(when=compact, born=X["when"].to_numpy()[shuffle]),
+        X.assign(when=20210301 + shuffle).astype({"when": dtype}),  # serial numbers
+    ]:
+        evaluate(LinearRegression(), frame, y, time_ordered=True)
 
 
 def test_a_file_of_months_with_the_newest_first():

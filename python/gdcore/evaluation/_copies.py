@@ -3,6 +3,7 @@
 Rows of discrete columns repeat by nature, and a score on them is honest. Three things tell a copy
 from such a repeat: its values are too rare to meet by chance; no other row comes within one value
 of it, as rows do where columns depend on each other; and rows with the same X have the same target.
+Where none of that shows, copies still do if too many rows occur the same number of times.
 """
 
 from typing import Any
@@ -26,6 +27,7 @@ _MAX_CHANCE_TWINS = 0.01  # expected among the training rows, if the columns wer
 _MIN_KAPPA = 0.9  # Cohen's, for the agreement of the twins' targets
 _MIN_ALONE = 0.5  # of the repeats, those that are rare and have no near twin
 _MIN_SURPRISES = 5  # agreements beyond those that chance would give
+_MIN_Z = 4  # standard deviations by which a count of rows exceeds its bound
 
 
 def copied_rows(blocks: list[Any], target: NDArray[Any]) -> Floats:
@@ -69,7 +71,24 @@ def copied_rows(blocks: list[Any], target: NDArray[Any]) -> Floats:
         alone = np.intersect1d(rare, judged[~near & same[judged]])
         if len(alone) >= max(_MIN_SURPRISES, _MIN_ALONE * same[judged].sum()):
             copies[same] = len(alone) / same[judged].sum()
-    return copies
+    return np.maximum(copies, same * _excess_repeats(rows + labels)[n_train:])
+
+
+def _excess_repeats(rows: Hashes) -> Floats:
+    """For each row, the fraction of those as frequent as it that independent draws cannot explain.
+
+    Let N[k] distinct rows occur k times. Under draws from any distribution the counts are a mixture
+    of Poissons, so k! N[k] is log-convex: N[k]² ≤ N[k-1] N[k+1] (k+1)/k, by Cauchy-Schwarz.
+    """
+    _, positions, counts = np.unique(rows, return_inverse=True, return_counts=True)
+    spectrum = np.r_[np.bincount(counts), 0]
+    k = np.arange(2, len(spectrum) - 1)
+    bound = np.sqrt((spectrum[k - 1] + 1.0) * (spectrum[k + 1] + 1.0) * (k + 1) / k)
+    # The square root of a Poisson count has a standard deviation of 1/2.
+    beyond = 2 * (np.sqrt(spectrum[k]) - np.sqrt(bound)) > _MIN_Z
+    excess = np.zeros(len(spectrum))
+    excess[k[beyond]] = 1 - bound[beyond] / spectrum[k[beyond]]
+    return np.asarray(excess[counts[positions]])
 
 
 def as_matrix(X: Any) -> Any:

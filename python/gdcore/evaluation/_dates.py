@@ -51,7 +51,7 @@ _PADDED = re.compile(r"\b0\d\b")
 _PROBED = 100  # values that show whether a column is worth parsing
 _DATES_PER_WORD = 2  # with fewer, the words are levels and not gaps
 _MOSTLY = 0.9  # the fraction of dates at which any other value is a mistake
-_USUAL_YEARS = range(1600, 2300)
+USUAL_YEARS = range(1600, 2300)
 _FIRST_YEAR = 1950  # of the hundred that two digits usually stand for (RFC 5280)
 FEW_VALUES = 20  # so few different values may well be codes
 
@@ -137,7 +137,7 @@ def _month_format(texts: list[str]) -> str | None:
         if not _date(_split(texts[0])[0], form):
             continue
         dates = [date for text in texts if (date := _date(_split(text)[0], form))]
-        if len(dates) == len(texts) and all(date.year in _USUAL_YEARS for date in dates):
+        if len(dates) == len(texts) and all(date.year in USUAL_YEARS for date in dates):
             seasons = all(date.month == date.year % 100 + 1 for date in dates)  # 2010-11
             semesters = any(text[-2] in "-/" for text in texts)  # 2010-1
             return None if form[:2] == "%Y" and (seasons or semesters) else form
@@ -169,7 +169,7 @@ def _readings(parts: Collection[str], *, timed: bool) -> dict[str, _Dates]:
         # One slip such as 31/02/19 is no evidence that the year comes first.
         if form[:2] == "%y" and _MOSTLY <= len(found[f"%d{form[2:-2]}%y"]) / len(parts) < 1:
             continue
-        if not dates or np.median([date.year for date in dates.values()]) // 1 not in _USUAL_YEARS:
+        if not dates or np.median([date.year for date in dates.values()]) // 1 not in USUAL_YEARS:
             continue
         like_codes = form == "%Y.%m.%d" or ("%y" in form and form[2] in "-.")
         if timed or not like_codes or (form in complete and fills_calendar):

@@ -40,8 +40,7 @@ class Design(NamedTuple):
 
     def present(self, j: int, step: int = 1) -> NDArray[np.bool_]:
         """Which of those values are the user's, and not filled in for gaps."""
-        name, source, _ = self.outputs[j]
-        mark = Output(f"{name} is missing", source, False)
+        mark = _gap_mark(self.outputs[j])
         if mark in self.outputs:
             return np.asarray(self.column(self.outputs.index(mark), step) == 0)
         return np.ones(len(range(0, self.X.shape[0], step)), bool)
@@ -53,7 +52,11 @@ class Design(NamedTuple):
             change = self.X[high].astype(float) - self.X[low].astype(float)
             signs = change.sign() if sparse.issparse(change) else np.sign(change)
             concordance += abs(np.ravel(signs.sum(axis=0))) / (len(low) * len(pairs))
-        likely = np.flatnonzero(concordance >= _MIN_CONCORDANCE)
+        # A column can order only the rows in which it has a value.
+        means = self.moments.statistics[MEAN, :-1]
+        marks = dict(zip(self.outputs, means, strict=True))
+        gaps = np.array([marks.get(_gap_mark(output), 0) for output in self.outputs])
+        likely = np.flatnonzero(concordance >= _MIN_CONCORDANCE * (1 - gaps))
         return list(likely[np.argsort(-concordance[likely], kind="stable")[:_MAX_SUSPECTS]])
 
     def sources(self, columns: Any) -> list[Hashable]:
@@ -67,18 +70,22 @@ class Design(NamedTuple):
         products = centered @ self.X - centered.sum() * self.moments.statistics[MEAN, :-1]
         return np.asarray((products / len(target)) ** 2 / np.where(variance > 0, variance, np.inf))
 
-    def telling_levels(self, explained: Floats) -> list[Hashable]:
-        """The columns whose levels explain nearly everything, and not by being too many."""
-        totals: dict[Hashable, list[float]] = {}
-        shares = explained * (1 - self.moments.statistics[MEAN, :-1])
-        for output, share in zip(self.outputs, shares, strict=True):
+    def factors(self) -> dict[Hashable, list[int]]:
+        """The columns of each source's levels, unless they are so many as to fit anything."""
+        columns: dict[Hashable, list[int]] = {}
+        for j, output in enumerate(self.outputs):
             if not output.numeric:
-                totals.setdefault(output.source, []).append(share)
-        return [
-            source
-            for source, parts in totals.items()
-            if sum(parts) >= _ALONE and 3 * len(parts) < self.X.shape[0]
-        ]
+                columns.setdefault(output.source, []).append(j)
+        return {source: own for source, own in columns.items() if 3 * len(own) < self.X.shape[0]}
+
+    def telling_levels(self, explained: Floats) -> list[Hashable]:
+        """The columns whose levels explain nearly everything."""
+        shares = explained * (1 - self.moments.statistics[MEAN, :-1])
+        return [source for source, own in self.factors().items() if shares[own].sum() >= _ALONE]
+
+
+def _gap_mark(output: Output) -> Output:
+    return Output(f"{output.name} is missing", output.source, False)
 
 
 def leaks_of_quantity(design: Design, target: Floats) -> list[Hashable]:
@@ -88,6 +95,7 @@ def leaks_of_quantity(design: Design, target: Floats) -> list[Hashable]:
     explained = design.explained(target)
     copies = np.union1d(np.flatnonzero(explained >= _ALONE), _monotone_copies(design, target))
     alone = design.sources(copies) or design.telling_levels(explained)
+    alone = alone or _named_bands(design, target)
     if alone or not design.moments.products.size:
         return alone
     covariance = covariances(design.moments)
@@ -121,16 +129,39 @@ def _monotone_copies(design: Design, target: Floats) -> Rows:
     differ = differ[:: len(differ) // _SCREENED_PAIRS + 1]
     found = []
     for j in design.suspects([(low[differ] * step, high[differ] * step)]):
-        rows = design.present(j, step)
-        ranks = stats.rankdata(y[rows]) - (rows.sum() + 1) / 2
-        own = stats.rankdata(design.column(j, step)[rows]) - (rows.sum() + 1) / 2
-        # Spearman's correlation, but over the smaller variance, so that ties on either side (a
-        # capped target, or bands of it) do not keep it from reaching ±1.
-        overlap, size = ranks @ own, ranks @ ranks
-        size = np.clip(own @ own, _MIN_RANK_VARIANCE * size, size)
-        if rows.sum() >= _LEAST_ROWS and overlap**2 >= _MONOTONE * size**2 > 0:
+        values, rows = design.column(j, step), design.present(j, step)
+        # The commonest value may stand for a gap, as 0 and -999 do.
+        distinct, counts = np.unique(values, return_counts=True)
+        usual = rows & (values != distinct[counts.argmax()])
+        if _is_monotone(values[rows], y[rows]) or _is_monotone(values[usual], y[usual]):
             found.append(j)
     return np.array(found, np.int64)
+
+
+def _is_monotone(values: Floats, target: Floats) -> bool:
+    if len(values) < _LEAST_ROWS:
+        return False
+    own, ranks = (stats.rankdata(side) - (len(side) + 1) / 2 for side in (values, target))
+    # Spearman's correlation, but over the smaller variance, so that ties on either side (a capped
+    # target, or bands of it) do not keep it from reaching ±1.
+    overlap, size = ranks @ own, ranks @ ranks
+    size = np.clip(own @ own, _MIN_RANK_VARIANCE * size, size)
+    return bool(overlap**2 >= _MONOTONE * size**2 > 0)
+
+
+def _named_bands(design: Design, target: Floats) -> list[Hashable]:
+    """The columns of levels that are monotone copies, once put in the order of their targets."""
+    factors = design.factors()
+    if not factors:
+        return []
+    step = len(target) // _RANKED_ROWS + 1
+    X, y = design.X[::step], target[::step]
+    ranks = stats.rankdata(y)
+    counts = np.ravel(X.sum(axis=0))
+    mean_ranks = (ranks @ X) / np.where(counts, counts, 1)
+    return [
+        source for source, own in factors.items() if _is_monotone(X[:, own] @ mean_ranks[own], y)
+    ]
 
 
 def leaks_of_classes(design: Design, positions: Any, n_classes: int) -> list[Hashable]:

@@ -12,6 +12,7 @@ from scipy import sparse
 from gdcore._numbers import Rows
 from gdcore._text import listed
 from gdcore.evaluation._columns import Column, read_table
+from gdcore.evaluation._dates import USUAL_YEARS
 from gdcore.evaluation._steps import is_table
 
 
@@ -63,15 +64,25 @@ def require_dates_in_order(X: Any, rows: Rows) -> None:
 
 
 def _dates(column: Column, rows: Rows) -> NDArray[Any]:
-    """The days in these rows, without gaps. A column of anything else has none."""
-    if column.values.dtype.kind in "biuf":
+    """The dates in these rows, as numbers, without gaps. A column of anything else has none."""
+    if column.values.dtype.kind in "biuf" and not _are_compact_dates(column.values[rows[:1]]):
         return np.zeros(0)
     column = Column(column.name, column.values[rows])
     try:
-        days = column.numbers("date") if column.kind() == "date" else np.zeros(0)
+        kind = column.kind()
+        times = np.zeros(0) if kind in ("category", "empty") else column.numbers(kind)
     except ValueError:  # for the encoder to raise, unless the user's own steps read the column
         return np.zeros(0)
-    return np.asarray(days[~np.isnan(days)])
+    return times[~np.isnan(times)] if kind == "date" or _are_compact_dates(times) else np.zeros(0)
+
+
+def _are_compact_dates(values: NDArray[Any]) -> bool:
+    """Whether all but the gaps are like 20190304, a date that a CSV reader takes for a number."""
+    numbers = np.asarray(values, float)
+    year, rest = np.divmod(numbers[np.isfinite(numbers)], 10_000)
+    month, day = np.divmod(rest, 100)
+    fields = ((year, USUAL_YEARS), (month, range(1, 13)), (day, range(1, 32)))
+    return all(((f >= span.start) & (f < span.stop) & (f % 1 == 0)).all() for f, span in fields)
 
 
 def _find(X: Any, key: Any) -> Column:
