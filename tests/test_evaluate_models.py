@@ -104,6 +104,13 @@ def test_a_class_too_small_for_its_neighbours_is_named(case):
         evaluate(make_pipeline(sampler, LogisticRegression()), customers()[0], y, param_grid=grid)
 
 
+@each("last", [LogisticRegression(), linear_model.LogisticRegression(), DecisionTreeClassifier()])
+def test_weights_cannot_follow_resampled_rows(last):
+    model, y = make_pipeline(SMOTE(), last), np.arange(300) < 60
+    with pytest.raises(ValueError, match="cannot follow the rows that SMOTE adds"):
+        evaluate(model, customers()[0], y, sample_weight=np.arange(1, 301))
+
+
 def risks(n_classes):
     rng = np.random.default_rng(3)
     X = rng.normal(size=(4000, 2))

@@ -6,7 +6,7 @@ from gdcore._text import number
 from gdcore.evaluation._goals import Answers, Classification, Goal
 from gdcore.evaluation._prepared import Prepared
 from gdcore.evaluation._priors import PriorCorrectedClassifier, rebalances
-from gdcore.evaluation._steps import columns_wanted, naming_tiny_class
+from gdcore.evaluation._steps import columns_wanted, explaining_samplers
 from gdcore.model_selection import GridSearchCV
 from gdcore.model_selection._routes import configured, fit_on
 from gdcore.model_selection._sample import Subset
@@ -36,7 +36,7 @@ def fit_model(model: Any, parts: dict[str, Subset], goal: Goal, tuning: Tuning |
     """A pipeline that may want raw columns gets them if it runs on them."""
 
     def attempt(*, encode: bool) -> Fit:
-        with naming_tiny_class(model, parts["train"]):
+        with explaining_samplers(model, parts["train"]):
             return _fit(
                 model, Prepared.of(model, parts["train"], encode=encode), parts, goal, tuning
             )

@@ -62,19 +62,26 @@ def _runs_own_code(step: Any) -> bool:
 
 
 @contextmanager
-def naming_tiny_class(model: Any, train: Sample) -> Iterator[None]:
-    """SMOTE and its kin fail deep in a search for neighbours, with no word of the class."""
+def explaining_samplers(model: Any, train: Sample) -> Iterator[None]:
+    """Resampling fails deep inside a pipeline, with no word of the tiny class or of the weights."""
     try:
         yield
     except ValueError as error:
         samplers = [step for step in _steps(model) if hasattr(step, "fit_resample")]
-        if not samplers or "n_neighbors <= n_samples" not in str(error):
+        if not samplers:
+            raise
+        names = " or ".join(type(step).__name__ for step in samplers)
+        if train.weights is not None and "sample_weight" in str(error):
+            raise ValueError(
+                f"sample_weight cannot follow the rows that {names} adds or drops. Use "
+                "class_weight='balanced' in its place, or leave out the weights."
+            ) from error
+        if "n_neighbors <= n_samples" not in str(error):
             raise
         counts = np.bincount(train.labels.positions)
         raise ValueError(
             f"The class {train.labels.classes.tolist()[counts.argmin()]!r} has only "
             f"{counts.min()} training rows, and fewer in any fold: too few for the neighbours "
-            f"that {' or '.join(type(step).__name__ for step in samplers)} needs. Lower its "
-            "k_neighbors or n_neighbors, use class_weight='balanced' in its place, or merge the "
-            "class with another."
+            f"that {names} needs. Lower its k_neighbors or n_neighbors, use "
+            "class_weight='balanced' in its place, or merge the class with another."
         ) from error
