@@ -12,6 +12,14 @@ V greatest_variance(V a, V b) {
   return nearest_half * (V(1.0) - nearest_half);
 }
 
+// Saturated rows have no curvature, so a Newton step may throw them across the boundary. This much
+// is added to every row's: Levenberg's damping, on the predictions. It vanishes unless steps fail.
+template <class V>
+V damping_for(V caution) {
+  const V fourth = caution * caution * caution * caution;
+  return V(0.01) * fourth * fourth;
+}
+
 struct Logistic {
   static constexpr bool of_residual = false;
 
@@ -27,7 +35,7 @@ struct Logistic {
   template <class V>
   [[nodiscard]] V curvature(V prediction, V target, V caution) const {
     const V tempered = miss(prediction, target) * (V(1.0) - caution * V(0.25));
-    return tempered * (V(1.0) - tempered);
+    return tempered * (V(1.0) - tempered) + damping_for(caution);
   }
   // The answer lies between the two derivatives, so the curvature there bounds the step.
   template <class V>

@@ -7,6 +7,10 @@ namespace {
 
 using simd::load, simd::store, simd::Vec;
 
+Vec indicator(Vec target, Index k) {
+  return simd::select(target == Vec(static_cast<double>(k)), Vec(1.0), Vec(0.0));
+}
+
 // The probabilities of one vector of rows.
 class Probabilities {
  public:
@@ -29,9 +33,25 @@ class Probabilities {
     others_ += ties;
     const Vec share = Vec(1.0) / (Vec(1.0) + others_);
     for (Vec& value : values_) value *= share;
+    rest_ = others_ * share;
   }
 
   Vec& operator[](Index k) { return values_[k]; }
+  // 1 − p[k], with all its digits even when it is tiny.
+  [[nodiscard]] Vec complement(Index k) const {
+    return simd::select(values_[k] > Vec(0.5), rest_, Vec(1.0) - values_[k]);
+  }
+  // Moves a share of all probability to the target, and a smaller one to all classes alike.
+  void temper(Vec target, double caution) {
+    const Vec share(caution / 4);
+    const Vec damping(damping_for(caution));
+    const Vec even(1 / static_cast<double>(classes_));
+    rest_ = Vec(0.0);
+    for (Index k = 0; k < classes_; ++k) {
+      values_[k] += share * (indicator(target, k) - values_[k]) + damping * (even - values_[k]);
+      rest_ += simd::select(values_[k] > Vec(0.5), Vec(0.0), values_[k]);
+    }
+  }
   [[nodiscard]] Vec largest_score() const { return largest_; }
   // Of the sum of exp(score − largest score).
   [[nodiscard]] Vec logarithm() const { return simd::log1p(others_); }
@@ -41,15 +61,8 @@ class Probabilities {
   Buffer<Vec> values_;
   Vec largest_;
   Vec others_;
+  Vec rest_;  // beside a class of probability over a half
 };
-
-Vec indicator(Vec target, Index k) {
-  return simd::select(target == Vec(static_cast<double>(k)), Vec(1.0), Vec(0.0));
-}
-
-Vec variance_of(Vec probability) {
-  return probability * simd::max(Vec(1.0) - probability, Vec(0.0));
-}
 
 class Softmax final : public Loss {
  public:
@@ -84,7 +97,8 @@ class Softmax final : public Loss {
         own_score =
             simd::fma(is_target, load(rows.prediction + k * rows.stride + at, part), own_score);
         if (derivative != nullptr) {
-          store(derivative + k * rows.stride + at, weight * (p[k] - is_target), part);
+          store(derivative + k * rows.stride + at,
+                weight * simd::select(is_target > Vec(0.0), -p.complement(k), p[k]), part);
         }
       }
       total += weight * (p.largest_score() - own_score + p.logarithm());
@@ -96,7 +110,7 @@ class Softmax final : public Loss {
     for_tempered(rows, caution, [&](Index at, auto part, Probabilities& p, Vec weight) {
       double* pair = out + at;
       for (Index k = 0; k < classes_; ++k, pair += rows.stride) {
-        store(pair, weight * variance_of(p[k]), part);
+        store(pair, weight * p[k] * p.complement(k), part);
       }
       for (Index k = 0; k < classes_; ++k) {
         for (Index l = k + 1; l < classes_; ++l, pair += rows.stride) {
@@ -109,7 +123,7 @@ class Softmax final : public Loss {
   void own_curvature(const LossRows& rows, double caution, double* out) const override {
     for_tempered(rows, caution, [&](Index at, auto part, Probabilities& p, Vec weight) {
       for (Index k = 0; k < classes_; ++k) {
-        store(out + k * rows.stride + at, weight * variance_of(p[k]), part);
+        store(out + k * rows.stride + at, weight * p[k] * p.complement(k), part);
       }
     });
   }
@@ -117,11 +131,18 @@ class Softmax final : public Loss {
   // (diag p − p·pᵀ)·v
   void apply_curvature(const LossRows& rows, double caution, double* values) const override {
     for_tempered(rows, caution, [&](Index at, auto part, Probabilities& p, Vec weight) {
+      // Measured from the value of a likely class, the mean does not cancel against it.
+      Vec origin(0.0);
+      for (Index k = 0; k < classes_; ++k) {
+        origin = simd::select(p[k] > Vec(0.5), load(values + k * rows.stride + at, part), origin);
+      }
       Vec mean(0.0);
-      for (Index k = 0; k < classes_; ++k) mean += p[k] * load(values + k * rows.stride + at, part);
+      for (Index k = 0; k < classes_; ++k) {
+        mean += p[k] * (load(values + k * rows.stride + at, part) - origin);
+      }
       for (Index k = 0; k < classes_; ++k) {
         double* value = values + k * rows.stride + at;
-        store(value, weight * p[k] * (load(value, part) - mean), part);
+        store(value, weight * p[k] * (load(value, part) - origin - mean), part);
       }
     });
   }
@@ -159,7 +180,7 @@ class Softmax final : public Loss {
   template <class Body>
   void for_tempered(const LossRows& rows, double caution, const Body& body) const {
     for_probabilities(rows, [&](Index at, auto part, Probabilities& p, Vec target, Vec weight) {
-      for (Index k = 0; k < classes_; ++k) p[k] += Vec(caution / 4) * (indicator(target, k) - p[k]);
+      p.temper(target, caution);
       body(at, part, p, weight);
     });
   }

@@ -30,10 +30,10 @@ Vector Table::hessian_times(const HessianAt& at, const Vector& vector) const {
   return total;
 }
 
-PartialGrams Table::partial_hessians(const HessianAt& at, const Indices& block) const {
-  const Predictor model(*matrix_, at.centering, at.theta);
-  const Index outputs = at.loss.outputs();
-  return partial_grams(at.centering, block, outputs, [&](Range rows, double* curvature) {
+Table::Weigh Table::curvatures(const HessianAt& at) const {
+  return [this, at](Range rows, double* curvature) {
+    const Predictor model(*matrix_, at.centering, at.theta);
+    const Index outputs = at.loss.outputs();
     Vector prediction(outputs * rows.count);
     for_pieces(rows, matrix_->block_rows_for(outputs), [&](Range piece) {
       model(piece, &prediction[piece.first - rows.first], rows.count);
@@ -41,11 +41,15 @@ PartialGrams Table::partial_hessians(const HessianAt& at, const Indices& block) 
     Vector scratch;
     at.loss.own_curvature(loss_rows(at.centering, rows, prediction.data(), rows.count, scratch),
                           at.caution, curvature);
-  });
+  };
+}
+
+PartialGrams Table::partial_hessians(const HessianAt& at, const Indices& block) const {
+  return partial_grams(at.centering, block, at.loss.outputs(), curvatures(at));
 }
 
 PartialGrams Table::partial_grams(const Centering& centering, const Indices& block, Index outputs,
-                                  const std::function<void(Range, double*)>& weigh) const {
+                                  const Weigh& weigh) const {
   const Index width = std::ssize(block);
   const auto columns = width == shape_.columns ? matrix_ : matrix_->take_columns(block, context_);
   Vector shift = centering.shift;

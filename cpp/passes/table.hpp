@@ -75,10 +75,12 @@ class Table final : public Dataset {
   // Σ metric[j]·z[i, j]² for each row.
   [[nodiscard]] Vector square_norms(const Centering& centering, const Vector& metric) const;
 
-  // `partial_hessians` for given curvatures, which `weigh` writes for some rows, output by output.
+  // Writes the weights of some rows in a Hessian, output by output.
+  using Weigh = std::function<void(Range, double*)>;
+  [[nodiscard]] Weigh curvatures(const HessianAt& at) const;
+  // `partial_hessians` for any such weights.
   [[nodiscard]] PartialGrams partial_grams(const Centering& centering, const Indices& block,
-                                           Index outputs,
-                                           const std::function<void(Range, double*)>& weigh) const;
+                                           Index outputs, const Weigh& weigh) const;
 
   [[nodiscard]] std::shared_ptr<Table> take_rows(const Indices& rows) const;
   // The same y and weights beside other columns.

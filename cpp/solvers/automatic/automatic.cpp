@@ -24,26 +24,45 @@ Goal goal_for(const Problem& problem, double tol, Trail* trail = nullptr) {
 // iteration from above, and stay between the values known to be too high and too low.
 class FixedPoint {
  public:
-  double next(double at, double excess) {
-    (excess < 0 ? high_ : low_) = at;
-    // A bracket too narrow to hold the answer came from a fit that was too rough.
-    if (high_ - low_ < std::abs(excess) / 8) {
-      (excess < 0 ? low_ : high_) = std::copysign(HUGE_VAL, excess);
+  // `exact` says that the fit was not a rough one.
+  double next(double at, double excess, bool exact) {
+    End& other = excess < 0 ? low_ : high_;
+    (excess < 0 ? high_ : low_) = {.at = at, .exact = exact};
+    // So narrow a bracket comes from a fit that was too rough, or from a steep function.
+    if (high_.at - low_.at < std::abs(excess) / 8) {
+      steep_ = true;
+      if (!other.exact) other.at = std::copysign(HUGE_VAL, excess);
     }
     double step = excess;
     if (last_) {
       const double slope = (excess - last_->second) / (at - last_->first);
-      step = excess / std::clamp(-slope, 0.05, 4.0);
+      step = excess / std::clamp(-slope, 0.05, steep_ ? HUGE_VAL : 4.0);
     }
     last_ = {at, excess};
     const double proposed = at + std::clamp(step, std::min(excess, -1.5), std::max(excess, 1.5));
-    return proposed > low_ && proposed < high_ ? proposed : (low_ + high_) / 2;
+    // Where secants are no guide, every other step halves the bracket.
+    halves_ = steep_ && !halves_ && std::isfinite(width());
+    return !halves_ && proposed > low_.at && proposed < high_.at ? proposed
+                                                                 : (low_.at + high_.at) / 2;
+  }
+
+  [[nodiscard]] bool needs_exact_fits() const { return steep_; }
+  // Of the bracket, as far as that is sure.
+  [[nodiscard]] double width() const {
+    return low_.exact && high_.exact ? high_.at - low_.at : HUGE_VAL;
   }
 
  private:
-  double low_ = -std::numeric_limits<double>::infinity();
-  double high_ = std::numeric_limits<double>::infinity();
+  struct End {
+    double at;
+    bool exact = false;
+  };
+
+  End low_{.at = -HUGE_VAL};
+  End high_{.at = HUGE_VAL};
   std::optional<std::pair<double, double>> last_;
+  bool steep_ = false;
+  bool halves_ = false;
 };
 
 // There may be several fixed points, so the search always starts from the intercept alone.
@@ -58,19 +77,21 @@ Solution solve_for_delta(Problem& problem, double tol, Driver& driver) {
     // Digits beyond tol are not worth running out of epochs for.
     const Goal goal = goal_for(problem, tol).loosened(driver.epochs() > 100 ? tol : 0);
     // While δ is far off, its optimum is not worth all its digits.
-    const double rough = std::min(1e-3 * excess * excess, 1e-3);
+    const double rough =
+        fixed_point.needs_exact_fits() ? 0 : std::min(1e-3 * excess * excess, 1e-3);
     Solution solution = solve(problem, std::move(theta), warm, goal.loosened(rough), driver);
     const double delta = problem.spec.loss.parameter;
     excess = std::log(rule(problem, solution.theta) / delta);
-    const bool close = std::abs(excess) <= std::max(0.1 * std::sqrt(goal.aim), 1e-9) ||
-                       (round > 40 && std::abs(excess) <= std::sqrt(tol));
+    // Where a δ has many optima, the excess may jump across zero.
+    const bool close = std::min(std::abs(excess), fixed_point.width()) <=
+                       std::max(0.1 * std::sqrt(goal.aim), 1e-9);
     if (close && rough <= goal.tol) return solution;
     if (!driver.running() || round == 100) {
       return {.theta = std::move(solution.theta), .converged = false};
     }
     if (!close) {
-      problem.set_delta(
-          std::max(std::exp(fixed_point.next(std::log(delta), excess)), rule.floor()));
+      problem.set_delta(std::max(
+          std::exp(fixed_point.next(std::log(delta), excess, rough <= goal.tol)), rule.floor()));
     }
     theta = std::move(solution.theta);
     warm = true;

@@ -214,7 +214,7 @@ Solution solve_on_independent_columns(const Problem& problem, Vector theta, bool
 
 Solution solve_on_independent_block(const Problem& problem, Vector theta, const Goal& goal,
                                     Driver& driver) {
-  const Indices block = Preconditioner::block_for(problem);
+  const Indices block = densest_columns(problem);
   std::vector<NullVector> nulls;
   if (std::ssize(block) == problem.columns()) {
     nulls = ColumnSpace(problem).nulls();

@@ -18,8 +18,6 @@ constexpr double usual_passes = 40;
 constexpr double negligible_cost = 3e6;
 // If they have not finished by now, Newton-CG is the faster way.
 constexpr Index max_gradient_passes = 100;
-// On a narrow kink Newton-CG crawls, and the interior point method does not.
-constexpr Index max_kinked_steps = 60;
 
 // Of forming and factoring the cross products of all rows, in the units of Chunks::plan.
 double products_cost(const Shape& shape, Index fits = 1, Index fits_per_factor = 1) {
@@ -88,6 +86,18 @@ bool suits_row_space(const Problem& problem) {
                          shape.columns - faint > shape.rows);
 }
 
+// As nearly as the last digits of θ allow, which large coefficients make the coarser limit.
+bool fits_exactly(const Problem& problem, const Vector& theta, const Goal& goal) {
+  if (!problem.loss->of_residual()) return false;
+  const Vector spread = problem.spread();
+  double square = 0;
+  for (Index j = 0; j < problem.size(); ++j) square += spread[j] * theta[j] * theta[j];
+  const double residual = rounding_share * std::sqrt(square);
+  const double rounding = residual * problem.loss->scalar()->derivative(residual, 0);
+  return problem.evaluate(theta, Want::value).objective <=
+         std::min(rounding, goal.tol * goal.baseline.objective);
+}
+
 }  // namespace
 
 bool suits_least_squares(const Shape& shape, const ModelSpec& spec, Index fits) {
@@ -113,10 +123,11 @@ std::vector<Ridge> solve_ridge_path(const Problem& problem, const Vector& streng
 Solution make_sure(const Problem& problem, Solution solution, const Goal& goal, Driver& driver) {
   const auto open = [&] { return !solution.converged && driver.running(); };
   if (solution.last_resort || !open()) return solution;
+  if (fits_exactly(problem, solution.theta, goal))
+    return {.theta = std::move(solution.theta), .converged = true};
   const bool by_rows = problem.loss->kink() && problem.data->local() != nullptr;
   if (!problem.loss->sharp()) {
-    solution = solve_newton_cg(problem, std::move(solution.theta), goal, driver,
-                               by_rows ? max_kinked_steps : std::numeric_limits<Index>::max());
+    solution = solve_newton_cg(problem, std::move(solution.theta), goal, driver, !by_rows);
   }
   if (by_rows && open()) {
     solution = solve_interior_point(problem, std::move(solution.theta), goal, driver,

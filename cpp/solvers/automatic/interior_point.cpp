@@ -7,6 +7,7 @@
 #include "solvers/automatic/interior_point.hpp"
 
 #include "linalg/conjugate_gradient.hpp"
+#include "runtime/random.hpp"
 #include "solvers/automatic/preconditioner.hpp"
 #include "solvers/gap_bound.hpp"
 
@@ -18,8 +19,14 @@ using simd::load, simd::store, simd::Vec;
 // Of the loss's slopes. Rounding keeps the multipliers from balancing much better.
 constexpr double least_imbalance = 1e-13;
 
+constexpr int max_refinements = 3;
+// Under a smaller pivot, a factor has lost sight of some direction.
+constexpr double least_sound_pivot = 1e-11;
+
 // Solves the normal equations: roughly for the predictor, and then in earnest.
 using Solve = std::function<Vector(Vector right_side, bool roughly)>;
+// Whether an imbalance is small enough.
+using Balanced = std::function<bool(const Vector&)>;
 
 struct Direction {
   Vector theta;
@@ -109,55 +116,54 @@ class InteriorPoint {
     });
   }
 
-  [[nodiscard]] Solve by_cholesky() const {
+  [[nodiscard]] Cholesky factor() const {
     Symmetric normal = weighted_gram(table_.matrix(), problem_.centering,
                                      {.weight = stiffness_.data()}, table_.context());
     const Vector diagonal = penalty_curvature();
     for (Index j = 0; j < problem_.size(); ++j) normal[j][j] += diagonal[j];
-    return [factor = Cholesky(normal, problem_.free_coordinates(), 1e-15, pivot_floor(1e-14),
-                              table_.context())](const Vector& right_side, bool /*roughly*/) {
-      return factor.solve(right_side);
-    };
+    return {normal, problem_.free_coordinates(), 1e-15, pivot_floor(1e-14), table_.context()};
   }
 
   // What the solver leaves of the right side becomes the next imbalance.
-  [[nodiscard]] Solve by_conjugate_gradient(Driver& driver,
-                                            std::function<bool(const Vector&)> balanced) const {
-    const Indices block = Preconditioner::block_for(problem_);
-    const auto weigh = [&](Range rows, double* out) {
-      std::copy_n(&stiffness_[rows.first], rows.count, out);
+  [[nodiscard]] Solve by_conjugate_gradient(BlockChoice& choice, Driver& driver,
+                                            const Balanced& balanced) const {
+    const auto times = [this](const Vector& vector) {
+      Vector pulls = apply(vector);
+      for (Index i = 0; i < terms_; ++i) pulls[i] *= stiffness_[i];
+      return transposed(pulls, vector);
     };
-    Preconditioner preconditioner(problem_, block,
-                                  table_.partial_grams(problem_.centering, block, 1, weigh), 1,
-                                  penalty_curvature());
-    preconditioner.restrict_to(problem_.free_coordinates());
-    return [this, &driver, balanced = std::move(balanced),
-            preconditioner = std::move(preconditioner)](Vector right_side, bool roughly) {
-      const double first_size = preconditioner.square_norm(right_side);
-      const auto times = [&](const Vector& vector) {
-        Vector pulls = apply(vector);
-        for (Index i = 0; i < terms_; ++i) pulls[i] *= stiffness_[i];
-        return transposed(pulls, vector);
-      };
-      return conjugate_gradient(
-          times, preconditioner, std::move(right_side), [&](const Vector& left, double size) {
-            const bool shaped = size <= 1e-6 * first_size;
-            return driver.count_product() && !(shaped && (roughly || balanced(left)));
-          });
-    };
+    return
+        [this, times, &choice, &driver, &balanced, inverse = std::optional(preconditioner(choice))](
+            const Vector& right_side, bool roughly) mutable {
+          while (true) {
+            const double first_size = inverse->square_norm(right_side);
+            const auto goes_on = [&](const Vector& left, double size) {
+              const bool shaped = size <= 1e-6 * first_size;
+              return driver.count_product() && !(shaped && (roughly || balanced(left))) &&
+                     choice.keeps();
+            };
+            Vector solution = conjugate_gradient(times, *inverse, right_side,
+                                                 inverse->square_norm(rounding_errors()), goes_on);
+            if (inverse->follows(choice)) return solution;
+            inverse.emplace(preconditioner(choice));
+          }
+        };
   }
 
-  void step(const Solve& solve) {
+  // With `balanced`, the direction is refined until it would leave so little imbalance.
+  void step(const Solve& solve, const Balanced& balanced) {
     Vector over_goal(terms_);
     Vector under_goal(terms_);
-    const Direction trial = direction(solve, true, over_goal, under_goal);
+    const Direction trial = direction([&](Vector side) { return solve(std::move(side), true); }, {},
+                                      over_goal, under_goal);
     const double gap = duality_gap();
     const double goal = std::pow(gap_after(trial) / gap, 3) * gap / static_cast<double>(2 * terms_);
     for (Index i = 0; i < terms_; ++i) {
       over_goal[i] = goal + trial.over[i] * trial.alpha[i];
       under_goal[i] = goal - trial.under[i] * trial.alpha[i];
     }
-    advance(direction(solve, false, over_goal, under_goal));
+    advance(direction([&](Vector side) { return solve(std::move(side), false); }, balanced,
+                      over_goal, under_goal));
   }
 
   // An interior point has no exact zeros. A coefficient is on its way to zero if the last step
@@ -217,8 +223,28 @@ class InteriorPoint {
     return diagonal;
   }
 
+  [[nodiscard]] Preconditioner preconditioner(const BlockChoice& choice) const {
+    const auto weigh = [&](Range rows, double* out) {
+      std::copy_n(&stiffness_[rows.first], rows.count, out);
+    };
+    Preconditioner inverse(problem_, choice, table_, weigh, 1, penalty_curvature());
+    inverse.restrict_to(problem_.free_coordinates());
+    return inverse;
+  }
+
+  // Like those of an imbalance.
+  [[nodiscard]] Vector rounding_errors() const {
+    Vector errors(problem_.size());
+    for (Index j = 0; j < problem_.size(); ++j) {
+      errors[j] = (random_share(7, j) - 0.5) * rounding_share / 4 * (kink_.high - kink_.low) *
+                  std::sqrt(spread_[j]);
+    }
+    return errors;
+  }
+
   // Toward over·(high − α) = over_goal and under·(α − low) = under_goal.
-  [[nodiscard]] Direction direction(const Solve& solve, bool roughly, const Vector& over_goal,
+  [[nodiscard]] Direction direction(const std::function<Vector(Vector)>& solve,
+                                    const Balanced& balanced, const Vector& over_goal,
                                     const Vector& under_goal) const {
     Direction d{.alpha = Vector(terms_), .over = Vector(terms_), .under = Vector(terms_)};
     Vector aimed(terms_);
@@ -230,21 +256,30 @@ class InteriorPoint {
       d.alpha[i] =
           stiffness_[i] * (residual_[i] - softness_[i] * alpha_[i] - d.over[i] + d.under[i]);
     }
-    for (Index i = 0; i < terms_; ++i) aimed[i] = alpha_[i] + d.alpha[i];
-    d.theta = solve(total_gradient(aimed), roughly);
-    for (double& value : d.theta) value = -value;
-    d.residual = apply(d.theta);
+    d.theta.resize(problem_.size());
+    d.residual.resize(terms_);
+    for (int round = 0; round <= (balanced ? max_refinements : 0); ++round) {
+      for (Index i = 0; i < terms_; ++i) aimed[i] = alpha_[i] + d.alpha[i];
+      Vector left = total_gradient(aimed);
+      problem_.penalty.add_l2_gradient(d.theta, left);
+      if (round > 0 && balanced(left)) break;
+      const Vector back = solve(std::move(left));
+      const Vector change = apply(back);
+      simd::add_scaled(d.theta, -1, back);
+      for (Index i = 0; i < terms_; ++i) {
+        d.residual[i] -= change[i];
+        d.alpha[i] -= stiffness_[i] * change[i];
+      }
+    }
 
     Vec primal(0.0);
     Vec dual(0.0);
     simd::for_vectors(terms_, [&](Index at, auto part) {
-      const Vec alpha =
-          load(&d.alpha[at], part) + load(&stiffness_[at], part) * load(&d.residual[at], part);
+      const Vec alpha = load(&d.alpha[at], part);
       const Vec rise = alpha / load(&below_high_[at], part);
       const Vec fall = -alpha / load(&above_low_[at], part);
       const Vec over = load(&d.over[at], part) + load(&over_[at], part) * (rise - Vec(1.0));
       const Vec under = load(&d.under[at], part) + load(&under_[at], part) * (fall - Vec(1.0));
-      store(&d.alpha[at], alpha, part);
       store(&d.over[at], over, part);
       store(&d.under[at], under, part);
       dual = simd::max(dual, simd::keep(simd::max(rise, fall), part));
@@ -325,32 +360,55 @@ KinkedSolution solve_interior_point(const Problem& problem, const Table& table,
   KinkedSolution best{{.theta = method.theta(), .converged = false}, method.pull()};
   double best_gap = std::numeric_limits<double>::infinity();
   double loss = method.loss();
+  const bool all_rows = std::ranges::all_of(linear, [](double value) { return value == 0; });
+  bool refines = false;
+  std::optional<BlockChoice> choice;
   const double first_objective =
       loss + problem.penalty.value(method.theta()) + 1e6 * required(loss);
   for (int iteration = 0, failures = 0; iteration < 200 && failures < (best.converged ? 3 : 20);
        ++iteration) {
     const double objective = loss + problem.penalty.value(method.theta());
-    if (objective == 0 && std::ranges::all_of(linear, [](double value) { return value == 0; })) {
-      best.converged = true;
-      break;
-    }
     const auto cost_of = [&](const Vector& imbalance) {
       return method.cost_of(imbalance, objective + other_loss, baseline.objective);
     };
+    const Balanced balanced = [&](const Vector& imbalance) {
+      return cost_of(imbalance) <= required(objective) / 10;
+    };
+    if (objective == 0 && all_rows) {
+      best.converged = true;
+      break;
+    }
     method.update_stiffness();
-    method.step(solver == LinearSolver::cholesky
-                    ? method.by_cholesky()
-                    : method.by_conjugate_gradient(driver, [&](const Vector& imbalance) {
-                        return cost_of(imbalance) <= required(objective) / 10;
-                      }));
+    Solve solve;
+    if (solver == LinearSolver::cholesky) {
+      Cholesky factor = method.factor();
+      // Later pivots are small by nature, and some rows alone may lack a column.
+      if (iteration == 0 &&
+          (factor.least_pivot() < least_sound_pivot || (all_rows && !factor.full_rank()))) {
+        solver = LinearSolver::conjugate_gradient;
+      }
+      solve = [factor = std::move(factor)](const Vector& side, bool /*roughly*/) {
+        return factor.solve(side);
+      };
+    }
+    if (solver == LinearSolver::conjugate_gradient) {
+      if (!choice) choice.emplace(problem, &table);
+      solve = method.by_conjugate_gradient(*choice, driver, balanced);
+      refines = true;
+    }
+    method.step(solve, refines ? balanced : Balanced());
     loss = method.loss();
     double gap = method.duality_gap();
     const bool close = gap <= 1e3 * required(objective);
     // The imbalance is held to what is required. Further digits of the gap are a bonus.
     if (close) {
       const double cost = cost_of(method.imbalance());
-      if (cost > required(objective) / 2) gap += cost;
+      if (cost > required(objective) / 2) {
+        gap += cost;
+        refines = true;
+      }
     }
+    if (all_rows) gap = std::min(gap, loss + problem.penalty.value(method.theta()));
     if (!std::isfinite(gap) || loss > 1e8 * first_objective) break;  // unbounded, for lack of rows
     if (gap <= required(objective) ? gap < best_gap : !best.converged) {
       best.converged = gap <= required(objective);

@@ -211,7 +211,8 @@ bool Newton::advance(const Loss& loss, const QuadraticStep& step, double gap, bo
   const bool hopeless = fresh && was_exact && plan_.caution == 1;
   plan_.caution = length > 0.75 ? plan_.caution / 5 : std::clamp(10 * plan_.caution, 0.03, 1.0);
   last_gap_ = length > 0.75 ? gap : 0;
-  backtracked_ = backtracked_ || (next && last_gap_ == 0 && loss.kink());
+  backtracked_ =
+      backtracked_ || (last_gap_ == 0 && (loss.kink() ? next.has_value() : !loss.of_residual()));
   if (!next && (enough || hopeless || !driver_.running())) return false;
 
   if (length < 0.03 && driver_.running()) {

@@ -12,9 +12,12 @@ namespace {
 constexpr double least_residual = 1e-20;
 constexpr double least_caution = 1e-6;
 constexpr int max_orthant_rounds = 20;
+constexpr int max_short_steps = 8;
 // Toward an infimum at infinity, each step divides the residual by about e. Otherwise it soon falls
 // much faster.
 constexpr int steps_to_show_drift = 8;
+// Of the objective. Above this, such steps may be those of a sentinel's row toward saturation.
+constexpr double drift_residual = 1e-13;
 
 // The objective's quadratic model at a point. Under L1 it holds in one orthant.
 class Model {
@@ -31,26 +34,28 @@ class Model {
 
   [[nodiscard]] const Indices& free() const { return free_; }
 
-  [[nodiscard]] Preconditioner preconditioner(const Indices& block) const {
+  [[nodiscard]] Preconditioner preconditioner(const BlockChoice& choice) const {
     Vector diagonal = problem_.penalty.l2;
     for (double& value : diagonal) value *= 2;
-    return {problem_, block, problem_.data->partial_hessians(at(), block),
-            1 / problem_.data->shape().weight, diagonal};
+    const double factor = 1 / problem_.data->shape().weight;
+    const Table* table = problem_.data->local();
+    if (table == nullptr) return {problem_, choice, at(), factor, diagonal};
+    return {problem_, choice, *table, table->curvatures(at()), factor, diagonal};
   }
 
   // The step, to a residual of this square norm. Coefficients that reach zero stay there while the
   // rest is solved again (Moré and Toraldo 1991).
-  Vector minimize(Preconditioner& preconditioner, double residual) {
+  Vector minimize(Preconditioner& preconditioner, BlockChoice& choice, double residual) {
     Vector step(problem_.size());
     Vector descent = simd::difference(step, slope_);
     for (int round = 0; round < max_orthant_rounds && driver_.running(); ++round) {
       preconditioner.restrict_to(free_);
       const Vector direction = conjugate_gradient(
-          [&](const Vector& vector) { return times(vector); }, preconditioner, descent,
+          [&](const Vector& vector) { return times(vector); }, preconditioner, descent, 0,
           [&](const Vector& /*left*/, double size) {
-            return driver_.running() && size > residual;
+            return driver_.running() && size > residual && choice.keeps();
           });
-      if (follow(direction, step, descent)) break;
+      if (follow(direction, step, descent) || !preconditioner.follows(choice)) break;
     }
     return step;
   }
@@ -118,10 +123,10 @@ class Model {
 }  // namespace
 
 Solution solve_newton_cg(const Problem& problem, Vector theta, const Goal& goal, Driver& driver,
-                         Index max_steps) {
+                         bool patient) {
   const Loss& loss = *problem.loss;
   const GapBound gap_bound(problem);
-  const Indices block = Preconditioner::block_for(problem);
+  BlockChoice choice(problem, problem.data->local());
   const auto evaluate = [&](Vector trial) { return problem.evaluate(std::move(trial)); };
   Point point = evaluate(std::move(theta));
   driver.end_epoch(problem, point.theta, point.loss);
@@ -129,15 +134,18 @@ Solution solve_newton_cg(const Problem& problem, Vector theta, const Goal& goal,
   double caution = 0.01;
   double last_residual = 0;
   int linear_steps = 0;
-  for (Index steps = 0;; ++steps) {
+  bool drifting = false;
+  int short_steps = 0;
+  while (true) {
     const double required = goal.required(point.objective);
     const Vector slope = problem.penalty.steepest_slope(point.theta, point.gradient);
     const double bound = gap_bound.at(loss, point, slope);
     if (bound <= goal.wanted(point.objective)) return {.theta = point.theta, .converged = true};
 
     Model model(problem, point, slope, caution, driver);
-    if (!preconditioner || !problem.least_squares())
-      preconditioner.emplace(model.preconditioner(block));
+    if (!preconditioner || !problem.least_squares() || !preconditioner->follows(choice)) {
+      preconditioner.emplace(model.preconditioner(choice));
+    }
     preconditioner->restrict_to(model.free());
     const double residual = preconditioner->square_norm(slope);
     const double noise = preconditioner->noise(point.theta, 2 * point.objective);
@@ -148,13 +156,13 @@ Solution solve_newton_cg(const Problem& problem, Vector theta, const Goal& goal,
     linear_steps =
         residual > 0.2 * last_residual && residual < 0.6 * last_residual ? linear_steps + 1 : 0;
     last_residual = residual;
-    if (residual <= enough) {
-      return {.theta = point.theta,
-              .converged = true,
-              .drifting = linear_steps >= steps_to_show_drift && !loss.of_residual() &&
-                          !problem.penalty.active()};
+    drifting =
+        drifting || (linear_steps >= steps_to_show_drift && !loss.of_residual() &&
+                     !problem.penalty.active() && residual < drift_residual * point.objective);
+    if (residual <= enough || drifting) {
+      return {.theta = point.theta, .converged = true, .drifting = drifting};
     }
-    if (steps >= max_steps || !driver.running())
+    if ((!patient && short_steps > max_short_steps) || !driver.running())
       return {.theta = point.theta, .converged = bound <= required};
 
     // A step is worth no more digits than the model has, or than the bound lacks.
@@ -162,8 +170,9 @@ Solution solve_newton_cg(const Problem& problem, Vector theta, const Goal& goal,
     const double forcing = exact_model ? 0 : std::sqrt(residual / point.objective);
     const double lacking = bound < point.objective ? goal.wanted(point.objective) / bound / 4 : 0;
     const Vector direction =
-        model.minimize(*preconditioner,
+        model.minimize(*preconditioner, choice,
                        std::max(std::min(std::max(forcing, lacking), 0.01) * residual, enough / 4));
+    if (!preconditioner->follows(choice)) continue;
     const double descent = simd::dot(slope, direction);
     auto step = descent < 0 ? line_search(problem, evaluate, point, direction, descent,
                                           Path::to_model_optimum, driver,
@@ -172,8 +181,9 @@ Solution solve_newton_cg(const Problem& problem, Vector theta, const Goal& goal,
     if (!step && (caution == 1 || problem.least_squares())) {
       return {.theta = point.theta, .converged = bound <= required};
     }
-    caution = step && step->length > 0.75 ? std::max(caution / 5, least_caution)
-                                          : std::clamp(10 * caution, 0.03, 1.0);
+    const bool whole = step && step->length > 0.75;
+    short_steps += static_cast<int>(!whole);
+    caution = whole ? std::max(caution / 5, least_caution) : std::clamp(10 * caution, 0.03, 1.0);
     if (step) point = std::move(step->point);
   }
 }

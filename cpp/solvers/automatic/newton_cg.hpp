@@ -7,7 +7,8 @@
 
 namespace gdcore {
 
+// On a narrow kink its steps are short. Unless it is `patient`, it soon gives up there.
 Solution solve_newton_cg(const Problem& problem, Vector theta, const Goal& goal, Driver& driver,
-                         Index max_steps);
+                         bool patient);
 
 }  // namespace gdcore

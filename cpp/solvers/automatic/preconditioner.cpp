@@ -12,34 +12,89 @@ constexpr double least_damping = 1e-13;
 // Of a column's spread: the curvature that it gets if its rows have none.
 constexpr double least_curvature = 1e-30;
 
+// Fewer products than this are not worth looking for an elimination.
+constexpr Index cheap_products = 100;
+
+Vector values_at(const double* values, const Indices& positions) {
+  Vector copy(positions.size());
+  std::ranges::transform(positions, copy.begin(), [&](Index j) { return values[j]; });
+  return copy;
+}
+
+double root_of_outputs(const Problem& problem) {
+  return std::sqrt(static_cast<double>(problem.outputs()));
+}
+
+// The blocks of all outputs together are no larger than one square matrix.
+Index most_columns(const Problem& problem) {
+  return static_cast<Index>(static_cast<double>(problem.spec.most_dense) /
+                            root_of_outputs(problem)) -
+         1;
+}
+
 }  // namespace
 
-Indices Preconditioner::block_for(const Problem& problem) {
+Indices densest_columns(const Problem& problem) {
   Indices columns = indices_where(problem.columns(), [](Index) { return true; });
-  const double root = std::sqrt(static_cast<double>(problem.outputs()));
-  if (static_cast<double>(problem.width()) * root <= static_cast<double>(problem.spec.most_dense)) {
-    return columns;
-  }
+  if (problem.columns() <= most_columns(problem)) return columns;
   // Among equally dense columns, those far from zero are the likeliest to be nearly dependent.
   const auto priority = [&](Index j) {
     const ColumnMoments& column = problem.moments->columns[j];
     return std::tuple(problem.metric[j] > 0, -column.zero_share,
                       column.constant() ? 0 : column.mean * column.mean / column.variance, -j);
   };
-  const Index count = std::min(static_cast<Index>(std::ceil(max_block / root)), problem.columns());
+  const Index count = std::min(static_cast<Index>(std::ceil(max_block / root_of_outputs(problem))),
+                               problem.columns());
   std::ranges::nth_element(columns, columns.begin() + count, std::greater{}, priority);
   columns.resize(count);
   std::ranges::sort(columns);
   return columns;
 }
 
-Preconditioner::Preconditioner(const Problem& problem, Indices block, PartialGrams grams,
-                               double factor, const Vector& diagonal)
-    : problem_(problem),
-      columns_(std::move(block)),
-      means_(problem.size()),
-      squares_(problem.size()),
-      inverse_variances_(problem.size()) {
+BlockChoice::BlockChoice(const Problem& problem, const Table* table)
+    : problem_(problem), table_(table), block_(densest_columns(problem)) {}
+
+bool BlockChoice::keeps() {
+  if (++products_ == cheap_products && table_ != nullptr &&
+      std::ssize(block_) < problem_.columns()) {
+    waiting_ = Elimination::find(problem_, *table_, most_columns(problem_));
+  }
+  if (!waiting_) return true;
+  const auto rest = static_cast<double>(waiting_->rest().size());
+  const double cost = static_cast<double>(problem_.outputs()) * rest *
+                      (rest * rest / 60 + static_cast<double>(problem_.columns()));
+  if (static_cast<double>(products_) * problem_.pass_cost() < cost) return true;
+  elimination_ = std::move(waiting_);
+  block_ = elimination_->rest();
+  return false;
+}
+
+Preconditioner::Preconditioner(const Problem& problem, const BlockChoice& choice,
+                               const HessianAt& at, double factor, const Vector& diagonal)
+    : problem_(problem), columns_(choice.block()) {
+  adopt(problem.data->partial_hessians(at, columns_), factor, diagonal);
+}
+
+Preconditioner::Preconditioner(const Problem& problem, const BlockChoice& choice,
+                               const Table& table, const Table::Weigh& weigh, double factor,
+                               const Vector& diagonal)
+    : problem_(problem), columns_(choice.block()) {
+  if (choice.elimination() != nullptr) levels_ = choice.elimination()->levels();
+  adopt(table.partial_grams(problem.centering, columns_, problem.outputs(), weigh), factor,
+        diagonal);
+  if (levels_.empty()) return;
+  const Index rows = table.shape().rows;
+  Vector weights(problem.outputs() * rows);
+  weigh({0, rows}, weights.data());
+  for (double& weight : weights) weight *= factor;
+  for (Index k = 0; k < problem.outputs(); ++k) {
+    blocks_[k].cross = choice.elimination()->cross_products(&weights[k * rows], table.context());
+  }
+}
+
+void Preconditioner::adopt(PartialGrams grams, double factor, const Vector& diagonal) {
+  const Problem& problem = problem_;
+  means_ = squares_ = inverse_variances_ = Vector(problem.size());
   const Index ones = std::ssize(columns_);
   columns_.push_back(problem.columns());
   const Vector spread = problem.spread();
@@ -51,7 +106,8 @@ Preconditioner::Preconditioner(const Problem& problem, Indices block, PartialGra
     };
     for (Index column = 0, j = first; column < problem.columns(); ++column, ++j) {
       const double sum = factor * gram.columns.sum[column];
-      if (problem.spec.fit_intercept && curvature > 0) means_[j] = sum / curvature;
+      if (problem.spec.fit_intercept && curvature > 0 && levels_.empty())
+        means_[j] = sum / curvature;
       squares_[j] = factor * gram.columns.sum_of_squares[column];
       const double variance =
           std::max(squares_[j] - means_[j] * sum, least_damping * squares_[j]) + added(j);
@@ -68,19 +124,44 @@ Preconditioner::Preconditioner(const Problem& problem, Indices block, PartialGra
 }
 
 void Preconditioner::restrict_to(const Indices& coordinates) {
-  free_.assign(problem_.size(), 0);
+  Buffer<std::uint8_t> before(problem_.size());
+  std::swap(free_, before);
   for (const Index j : coordinates) free_[j] = 1;
   for (Index first = 0; Block& block : blocks_) {
-    const Indices order = indices_where(std::ssize(columns_), [&](Index k) {
-      return free_[first + columns_[k]] != 0 && block.gram[k][k] > 0;
-    });
-    first += problem_.width();
-    if (block.factor && block.factor->order() == order) continue;
-    for (double damping = least_damping; damping < 1; damping *= 100) {
-      block.factor.emplace(block.gram, order, damping, pivot_floor(damping / 4),
-                           problem_.data->context());
-      if (block.factor->full_rank()) break;
+    const auto changed = [&](Index j) { return free_[first + j] != before[first + j]; };
+    if (!block.factor || std::ranges::any_of(columns_, changed) ||
+        std::ranges::any_of(levels_, changed)) {
+      factorize(block, first);
     }
+    first += problem_.width();
+  }
+}
+
+Vector Preconditioner::level_weights(Index first) const {
+  Vector weights(levels_.size());
+  std::ranges::transform(levels_, weights.begin(),
+                         [&](Index j) { return free_[first + j] * inverse_variances_[first + j]; });
+  return weights;
+}
+
+void Preconditioner::factorize(Block& block, Index first) const {
+  const Context& context = problem_.data->context();
+  const Index width = std::ssize(columns_);
+  const Indices order = indices_where(
+      width, [&](Index k) { return free_[first + columns_[k]] != 0 && block.gram[k][k] > 0; });
+  Symmetric matrix = block.cross ? weighted_gram(*block.cross, Centering::none(width),
+                                                 {.weight = level_weights(first).data()}, context)
+                                 : Symmetric(width);
+  for (Index i = 0; i < width; ++i) {
+    for (Index j = i; j < width; ++j) matrix[i][j] = block.gram[i][j] - matrix[i][j];
+  }
+  for (double damping = least_damping; damping < 1; damping *= 100) {
+    for (const Index k : order) matrix[k][k] += damping * block.gram[k][k];
+    const auto keeps = [&](const Cholesky& /*factor*/, Index position, double share) {
+      const Index k = order[position];
+      return share * matrix[k][k] > damping / 4 * block.gram[k][k];
+    };
+    if (block.factor.emplace(matrix, order, 0, keeps, context).full_rank()) return;
   }
 }
 
@@ -88,22 +169,45 @@ void Preconditioner::restrict_to(const Indices& coordinates) {
 Vector Preconditioner::operator()(Vector gradient) const {
   const Index columns = problem_.columns();
   const double* rest = problem_.centering.rest.data();
-  Vector own(columns_.size());
   for (Index first = 0; const Block& block : blocks_) {
     double* values = &gradient[first];
-    const double slope = values[columns];
-    simd::add_scaled(values, slope, rest, columns);
-    std::ranges::transform(columns_, own.begin(), [&](Index j) { return values[j]; });
-    for (Index column = 0, j = first; column < columns; ++column, ++j) {
-      values[column] = free_[j] * inverse_variances_[j] * (values[column] - means_[j] * slope);
+    simd::add_scaled(values, values[columns], rest, columns);
+    if (block.cross) {
+      solve_jointly(block, first, values);
+    } else {
+      solve_apart(block, first, values);
     }
-    values[columns] = -simd::dot(values, &means_[first], columns);
-    const Vector solved = block.factor->solve(own);
-    for (Index k = 0; k < std::ssize(columns_); ++k) values[columns_[k]] += solved[k];
     values[columns] += simd::dot(values, rest, columns);
     first += problem_.width();
   }
   return gradient;
+}
+
+void Preconditioner::solve_apart(const Block& block, Index first, double* values) const {
+  const Index columns = problem_.columns();
+  const Vector solved = block.factor->solve(values_at(values, columns_));
+  for (Index column = 0, j = first; column < columns; ++column, ++j) {
+    values[column] =
+        free_[j] * inverse_variances_[j] * (values[column] - means_[j] * values[columns]);
+  }
+  values[columns] = -simd::dot(values, &means_[first], columns);
+  for (Index k = 0; k < std::ssize(columns_); ++k) values[columns_[k]] += solved[k];
+}
+
+void Preconditioner::solve_jointly(const Block& block, Index first, double* values) const {
+  const Range all{0, std::ssize(levels_)};
+  const Vector weights = level_weights(first);
+  Vector on_levels = values_at(values, levels_);
+  for (Index k = 0; k < all.count; ++k) on_levels[k] *= -weights[k];
+  Vector on_rest = values_at(values, columns_);
+  block.cross->accumulate(all, nullptr, on_levels.data(), on_rest.data());
+  on_rest = block.factor->solve(on_rest);
+  Vector explained(all.count);
+  block.cross->multiply(all, nullptr, on_rest.data(), explained.data());
+  std::fill_n(values, problem_.width(), 0);
+  for (Index k = 0; k < all.count; ++k)
+    values[levels_[k]] = -on_levels[k] - weights[k] * explained[k];
+  for (Index k = 0; k < std::ssize(columns_); ++k) values[columns_[k]] = on_rest[k];
 }
 
 // The errors of the sums, and those of θ's own last digits.
@@ -113,6 +217,11 @@ double Preconditioner::noise(const Vector& theta, double slope_square) const {
   for (Index j = 0; j < problem_.size(); ++j) {
     errors[j] = free_[j] * (random_share(7, j) - 0.5) * 2 * std::sqrt(slope_square * squares_[j]);
     total += squares_[j] * theta[j] * theta[j];
+  }
+  // The sums are of X − shift, and the rest of the centering comes after them.
+  for (Index first = 0; first < problem_.size(); first += problem_.width()) {
+    simd::add_scaled(&errors[first], -errors[first + problem_.columns()],
+                     problem_.centering.rest.data(), problem_.columns());
   }
   constexpr double epsilon = std::numeric_limits<double>::epsilon();
   return 4 * epsilon * epsilon * (total + square_norm(errors));

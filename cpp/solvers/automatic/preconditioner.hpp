@@ -1,21 +1,49 @@
-// An approximate inverse of a Hessian, for each output apart. It whitens the densest columns and
-// the intercept against each other, and centers and scales the rest, all under the Hessian's
-// weights.
+// An approximate inverse of a Hessian, for each output apart. It whitens a block of the densest
+// columns and the intercept against each other, and centers and scales the rest, all under the
+// Hessian's weights. With an Elimination, the rest are its levels, and the inverse is exact.
 #pragma once
 
 #include "linalg/cholesky.hpp"
-#include "solvers/problem.hpp"
+#include "solvers/automatic/elimination.hpp"
 
 namespace gdcore {
 
+// The columns to whiten: all, if a matrix of that size is allowed.
+Indices densest_columns(const Problem& problem);
+
+// Which preconditioner a solver uses. The cheap one does until its products have cost as much as an
+// elimination would.
+class BlockChoice {
+ public:
+  // `table` has the rows, if they are local.
+  BlockChoice(const Problem& problem, const Table* table);
+
+  [[nodiscard]] const Indices& block() const { return block_; }
+  [[nodiscard]] const Elimination* elimination() const { return elimination_.get(); }
+
+  // Counts a product. Returns false once, if the choice has changed.
+  bool keeps();
+
+ private:
+  const Problem& problem_;
+  const Table* table_;
+  Indices block_;
+  std::shared_ptr<const Elimination> elimination_;
+  std::shared_ptr<const Elimination> waiting_;
+  Index products_ = 0;
+};
+
 class Preconditioner {
  public:
-  // The columns to whiten: all, if a matrix of that size is allowed.
-  static Indices block_for(const Problem& problem);
+  // The Hessian is `factor` times that of the rows, plus a diagonal.
+  Preconditioner(const Problem& problem, const BlockChoice& choice, const HessianAt& at,
+                 double factor, const Vector& diagonal);
+  Preconditioner(const Problem& problem, const BlockChoice& choice, const Table& table,
+                 const Table::Weigh& weigh, double factor, const Vector& diagonal);
 
-  // The Hessian is `factor` times that of `grams`, plus a diagonal.
-  Preconditioner(const Problem& problem, Indices block, PartialGrams grams, double factor,
-                 const Vector& diagonal);
+  [[nodiscard]] bool follows(const BlockChoice& choice) const {
+    return levels_.empty() == (choice.elimination() == nullptr);
+  }
 
   // From now on, the inverse is that of the Hessian on these coordinates alone.
   void restrict_to(const Indices& coordinates);
@@ -32,11 +60,20 @@ class Preconditioner {
  private:
   struct Block {
     Symmetric gram;
+    std::shared_ptr<const Matrix> cross;  // see Elimination::cross_products
     std::optional<Cholesky> factor;
   };
 
+  void adopt(PartialGrams grams, double factor, const Vector& diagonal);
+  void factorize(Block& block, Index first) const;
+  // For one output, and for X − shift.
+  void solve_apart(const Block& block, Index first, double* values) const;
+  void solve_jointly(const Block& block, Index first, double* values) const;
+  [[nodiscard]] Vector level_weights(Index first) const;
+
   const Problem& problem_;
   Indices columns_;  // of the blocks, with the intercept last
+  Indices levels_;
   std::vector<Block> blocks_;
   // For each coordinate, under the Hessian's weights.
   Vector means_;

@@ -30,7 +30,8 @@ class Lasso {
     for (int round = 0; round < 500; ++round) {
       double size = first_violation;
       for (const Index j : free_) size += hessian_[j][j] * theta_[j] * theta_[j];
-      if (violation() <= 1e-27 * size) return true;
+      // A slope this small may still lead far along a flat direction, as only a Newton step shows.
+      if (round > 0 && violation() <= 1e-27 * size) return true;
       // Sweeps are worth running for about as long as a factorization takes.
       for (Index sweeps = 0, calm = 0; calm < 2 && sweeps < 4 + support_size_ / 16; ++sweeps) {
         problem_.data->context().poll();
