@@ -101,6 +101,7 @@ def main(words):
         "Large": "large_data.py",
         "Corners": "corners.py",
         "Streams": "stream_accuracy.py",
+        "Convergence": "convergence.py",
     }.items():
         if not words or word in words:
             subprocess.run([sys.executable, FOLDER / script], env=ENVIRONMENT, check=True)

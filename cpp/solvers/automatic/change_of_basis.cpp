@@ -63,6 +63,12 @@ bool clearly_independent(const Problem& problem, const Vector& theta) {
   smaller.data = sample.get();
   Symmetric products = sample->cross_products(problem.centering, false).products;
   products.scale(1 / sample->shape().weight);
+  // Rare flags that the sample lacks can depend only on each other, and then exactly, which is safe.
+  for (Index j = 0; j < problem.columns(); ++j) {
+    const double mean = products[j][problem.columns()];
+    const bool constant = mean * mean >= (1 - 1e-9) * products[j][j];
+    if (constant && problem.moments->columns[j].two_valued()) smaller.metric[j] = 0;
+  }
   const Cholesky factor = factor_by_rank(smaller, products);
   return factor.full_rank() && factor.least_pivot() > 1e-7;
 }
