@@ -1,6 +1,7 @@
 """Peak memory that a fit adds, as a share of X. Needs Linux. Each fit has a process of its own."""
 
 import re
+import time
 from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
@@ -25,13 +26,23 @@ def megabytes(field):
     return int(re.search(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())[1]) / 1024
 
 
-def added_share(model, shape):
-    X, y = datasets.mixed(*shape)
+def cost(model, X, y):
+    """The megabytes that a fit adds at its peak, and its seconds."""
     y = y > np.median(y) if isinstance(model, LogisticRegression) else y
     Path("/proc/self/clear_refs").write_text("5")  # resets the peak
-    before = megabytes("VmRSS")
+    before, started = megabytes("VmRSS"), time.perf_counter()
     model.fit(X, y)
-    return (megabytes("VmHWM") - before) / (X.nbytes / 2**20)
+    return megabytes("VmHWM") - before, time.perf_counter() - started
+
+
+def added_share(model, shape):
+    X, y = datasets.mixed(*shape)
+    return cost(model, X, y)[0] / (X.nbytes / 2**20)
+
+
+def on_trips(model, as_duration):
+    added, seconds = cost(model, *datasets.trips(50_000, 1000, as_duration=as_duration))
+    return f"{added:.0f} MB, {seconds * 1e3:,.0f} ms"
 
 
 if __name__ == "__main__":
@@ -41,3 +52,7 @@ if __name__ == "__main__":
         for model in MODELS:
             shares = [pool.submit(added_share, model, shape).result() for shape in SHAPES]
             print(f"| `{model!r}` | " + " | ".join(f"{share:.1%}" for share in shares) + " |")
+        print("\n| Model | Start and end | Start and duration |\n|---|---|---|")
+        for model in LinearRegression(), LinearRegression("huber"), LogisticRegression():
+            costs = [pool.submit(on_trips, model, easy).result() for easy in (False, True)]
+            print(f"| `{model!r}` | {' | '.join(costs)} |")

@@ -295,7 +295,7 @@ def test_errors_name_the_cause():
         (LinearRegression(), y.where(y < 2), {}, "y contains NaN"),
         (LinearRegression(), y, {"min_recall": 0.9}, "needs a classifier"),
         (LogisticRegression(), y, {}, "looks continuous"),
-        (LogisticRegression(), np.arange(200) < 2, {}, "True is in only 2 rows"),
+        (LogisticRegression(), np.arange(200) < 2, {}, "True is in only 2 of the rows"),
         (
             LogisticRegression(),
             np.arange(200) < 50,

@@ -219,3 +219,11 @@ def test_folds_are_not_copied(kind):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < X.nbytes / 4
+
+
+@each("scaler", [StandardScaler(), MinMaxScaler(), StandardScaler(with_mean=False)])
+def test_a_scaler_before_flags_gives_the_pipelines_own_scores(scaler):
+    X, y = make_table(p=3)
+    X = np.c_[X, y > np.quantile(y, 0.1), y > np.quantile(y, 0.85)]
+    pipeline = Pipeline([("scaler", scaler), ("model", LinearRegression(l2=0.3))])
+    assert_allclose(cross_val_score(pipeline, X, y), theirs.cross_val_score(pipeline, X, y))

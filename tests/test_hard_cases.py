@@ -163,3 +163,29 @@ def test_sorted_rows(solver, loss):
     order = np.argsort(y)
     from_sorted = fitted(X[order], y[order], solver, loss).predict(X)
     assert_same_predictions(from_sorted, fitted(X, y, solver, loss).predict(X), solver, loss)
+
+
+@each("solver", SOLVERS)
+@each("kind", SPARSE_OR_NOT)
+@each("codes", [(1, 0), (1, 2), (-1, 1), (0, -3)])
+def test_the_coding_of_two_values_does_not_matter(solver, kind, codes):
+    X, y = make_table(p=3)
+    rare = np.arange(len(y)) % 9 == 0
+    y, weights = y + 10 * rare, make_weights(len(y))
+    plain, recoded = np.c_[X, rare], np.c_[X, np.take(codes, rare.astype(int))]
+    expected = fitted(plain, y, "auto", weights=weights, l1=0.2, l2=0.1).predict(plain)
+    model = fitted(kind(recoded), y, solver, weights=weights, l1=0.2, l2=0.1)
+    assert_same_predictions(model.predict(recoded), expected, solver)
+
+
+@each("seed", [6, 57])
+def test_huber_delta_does_not_depend_on_the_start(seed):
+    """With nearly as many columns as rows, the rule for δ has several fixed points."""
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(60, 36))
+    y = X[:, 0] + rng.standard_t(2, 60)
+    cold = LinearRegression("huber", l2=1e-3).fit(X, y)
+    warm = LinearRegression("huber", l2=0.01, warm_start=True).fit(X, y)
+    assert warm.set_params(l2=1e-3).fit(X, y).delta_ == pytest.approx(cold.delta_, rel=1e-6)
+    given = LinearRegression("huber", l2=1e-3).fit(X, y, coef_init=rng.normal(size=36))
+    assert given.delta_ == pytest.approx(cold.delta_, rel=1e-6)

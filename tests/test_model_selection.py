@@ -406,7 +406,7 @@ def test_three_way_split_by_class_group_and_time():
     for options, message in [
         ({"time_ordered": True, "stratify": y}, "cannot be stratified"),
         ({"time_ordered": True, "groups": groups}, "overlap in time"),
-        ({"stratify": rows < 2}, "class True is in only 2 rows"),
+        ({"stratify": rows < 2}, "class True is in only 2 of the rows"),
         ({"groups": rows % 2}, "at least 3 groups"),
         ({"val_size": 0.5, "test_size": 0.5}, "none to train on"),
     ]:

@@ -56,7 +56,7 @@ class LinearRegression(RegressorMixin, PenaltyMixin, LinearModel):  # type: igno
     scale : {"auto", "standard", "minmax", None}
         The scaling under which columns are penalized and stepped. X is not copied for it, and
         `coef_` is in the units of X. "auto" is standard scaling that does not blow up columns that
-        are mostly zero.
+        are mostly zero, or mostly one of two values.
     fit_intercept : bool
     solver : {"auto", "sgd", "minibatch", "batch"}
         "auto" takes the fastest way to the optimum. It means "minibatch" once something is set

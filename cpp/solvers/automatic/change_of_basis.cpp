@@ -63,7 +63,8 @@ bool clearly_independent(const Problem& problem, const Vector& theta) {
   smaller.data = sample.get();
   Symmetric products = sample->cross_products(problem.centering, false).products;
   products.scale(1 / sample->shape().weight);
-  // Rare flags that the sample lacks can depend only on each other, and then exactly, which is safe.
+  // Rare flags that the sample lacks can depend only on each other, and then exactly, which is
+  // safe.
   for (Index j = 0; j < problem.columns(); ++j) {
     const double mean = products[j][problem.columns()];
     const bool constant = mean * mean >= (1 - 1e-9) * products[j][j];

@@ -58,6 +58,8 @@ class Sample:
         else:
             self._given = tuple(indexable(X, y, groups))
         self._params = params or {}
+        if X is None:
+            raise TypeError("X must be an array, a table or a list of rows; got None.")
         self.n_rows = count_rows(self._given[0]) or len(self._given[0])
 
     @property
