@@ -125,8 +125,9 @@ void Problem::remove_common_part(Vector& theta, Index first_column) const {
   for (Index j = first_column; outputs() > 1 && j < width(); ++j) {
     double total = 0;
     for (Index at = j; at < size(); at += width()) total += theta[at];
-    for (Index at = j; at < size(); at += width())
+    for (Index at = j; at < size(); at += width()) {
       theta[at] -= total / static_cast<double>(outputs());
+    }
   }
 }
 

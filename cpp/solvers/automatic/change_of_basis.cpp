@@ -86,8 +86,9 @@ Solution solve_whitened(const Problem& problem, const ColumnSpace& space, const 
   }
   const auto to_theta = [&](const Vector& coefficients) {
     Vector theta(problem.width());
-    for (Index k = 0; k < std::ssize(basis); ++k)
+    for (Index k = 0; k < std::ssize(basis); ++k) {
       simd::add_scaled(theta, coefficients[k], basis[k]);
+    }
     return theta;
   };
   return solve_on(problem, Recast(problem, std::move(columns), false), goal, driver, to_theta);

@@ -123,8 +123,9 @@ std::vector<Ridge> solve_ridge_path(const Problem& problem, const Vector& streng
 Solution make_sure(const Problem& problem, Solution solution, const Goal& goal, Driver& driver) {
   const auto open = [&] { return !solution.converged && driver.running(); };
   if (solution.last_resort || !open()) return solution;
-  if (fits_exactly(problem, solution.theta, goal))
+  if (fits_exactly(problem, solution.theta, goal)) {
     return {.theta = std::move(solution.theta), .converged = true};
+  }
   const bool by_rows = problem.loss->kink() && problem.data->local() != nullptr;
   if (!problem.loss->sharp()) {
     solution = solve_newton_cg(problem, std::move(solution.theta), goal, driver, !by_rows);

@@ -23,10 +23,10 @@ void read_row(const RowMajorMatrix& matrix, Index row, Indices& indices, Vector&
 
 }  // namespace
 
-std::shared_ptr<const Elimination> Elimination::find(const Problem& problem, const Table& table,
-                                                     Index max_rest) {
+std::shared_ptr<const LevelElimination> LevelElimination::find(const Problem& problem,
+                                                               const Table& table, Index max_rest) {
   if (!table.shape().sparse) return nullptr;
-  auto found = std::make_shared<Elimination>();
+  auto found = std::make_shared<LevelElimination>();
   found->transposed_ = table.matrix().transposed()->row_major(table.context());
   Indices rows;
   Vector values;
@@ -55,8 +55,8 @@ std::shared_ptr<const Elimination> Elimination::find(const Problem& problem, con
   return found;
 }
 
-std::shared_ptr<const Matrix> Elimination::cross_products(const double* weights,
-                                                          const Context& context) const {
+std::shared_ptr<const Matrix> LevelElimination::cross_products(const double* weights,
+                                                               const Context& context) const {
   const Index width = std::ssize(rest_) + 1;
   Vector values;
   Indices indices;

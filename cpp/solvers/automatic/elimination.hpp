@@ -7,11 +7,11 @@
 
 namespace gdcore {
 
-class Elimination {
+class LevelElimination {
  public:
   // Null unless X is sparse, local, and has at most `max_rest` other columns.
-  static std::shared_ptr<const Elimination> find(const Problem& problem, const Table& table,
-                                                 Index max_rest);
+  static std::shared_ptr<const LevelElimination> find(const Problem& problem, const Table& table,
+                                                      Index max_rest);
 
   [[nodiscard]] const Indices& levels() const { return levels_; }
   [[nodiscard]] const Indices& rest() const { return rest_; }

@@ -14,18 +14,19 @@ constexpr double max_hessian_reach = 2;
 // Counts the steps that have not got much shorter, although the objective has settled.
 class Drift {
  public:
-  void observe(double reach, double gap) {
-    if (steps_++ == 0 || reach < reach_ / 10) *this = Drift(reach, gap);
+  void observe(bool moving, double reach, double gap) {
+    if (steps_ == 0 || reach < reach_ / 10) {
+      steps_ = 0;
+      reach_ = reach;
+      gap_ = gap;
+    }
+    steps_ = moving ? steps_ + 1 : 0;
   }
   [[nodiscard]] bool persists() const { return steps_ > 10; }
   // As it does on the way to an infimum at infinity.
   [[nodiscard]] bool gap_vanishes(double gap) const { return gap < gap_ / 100; }
 
-  Drift() = default;
-
  private:
-  Drift(double reach, double gap) : steps_(1), reach_(reach), gap_(gap) {}
-
   int steps_ = 0;
   double reach_ = 0;
   double gap_ = 0;
@@ -292,7 +293,7 @@ bool Newton::iterate(const Loss& loss, const Target& target) {
     const double gap = step.decrease * (plan_.exact() && fresh ? 2 : 4) *
                        (target.final && loss.kink() ? 1 + 30 * hessian_caution_ : 1);
     const bool enough = step.solved && gap <= target.required(point_);
-    // After a rough ride, an old Hessian may remember curvature that rows have since lost.
+    // Recompute the Hessian after a backtracked step: it may overstate the curvature.
     if (enough && backtracked_ && target.final && driver_.running() &&
         (!fresh || hessian_caution_ > 1e-3)) {
       plan_.caution = std::min(plan_.caution, 1e-3);
@@ -314,11 +315,7 @@ bool Newton::iterate(const Loss& loss, const Target& target) {
     const bool precise = enough && gap > 0 && target.final && point_.slack == 0 &&
                          target.required(point_) < 1e-4 * point_.smooth;
     const bool moving = !local || (precise && largest_change(step.direction) > 0.02);
-    if (moving) {
-      drift.observe(step_reach, gap);
-    } else {
-      drift = {};
-    }
+    drift.observe(moving, step_reach, gap);
     drifting_ = drift.persists() && drift.gap_vanishes(gap) && !problem_.penalty.active() &&
                 !loss.of_residual();
     const bool settled =

@@ -84,8 +84,9 @@ class Model {
     Vector zero_at(problem_.size(), 2);
     for (const Index j : free_) {
       const double side = theta_[j] == 0 ? -slope_[j] : theta_[j];
-      if (penalized(j) && direction[j] * side < 0)
+      if (penalized(j) && direction[j] * side < 0) {
         zero_at[j] = -(theta_[j] + step[j]) / direction[j];
+      }
     }
     const double safe = std::ranges::min(zero_at);
     if (safe >= 1) {
@@ -162,8 +163,9 @@ Solution solve_newton_cg(const Problem& problem, Vector theta, const Goal& goal,
     if (residual <= enough || drifting) {
       return {.theta = point.theta, .converged = true, .drifting = drifting};
     }
-    if ((!patient && short_steps > max_short_steps) || !driver.running())
+    if ((!patient && short_steps > max_short_steps) || !driver.running()) {
       return {.theta = point.theta, .converged = bound <= required};
+    }
 
     // A step is worth no more digits than the model has, or than the bound lacks.
     const bool exact_model = problem.least_squares() && !problem.penalty.has_l1;

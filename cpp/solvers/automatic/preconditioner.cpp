@@ -9,6 +9,7 @@ namespace {
 constexpr double max_block = 256;
 // Of a diagonal entry: above the rounding of a Gram matrix, so that a singular one can be factored.
 constexpr double least_damping = 1e-13;
+constexpr int max_damping_rounds = 7;
 // Of a column's spread: the curvature that it gets if its rows have none.
 constexpr double least_curvature = 1e-30;
 
@@ -57,7 +58,7 @@ BlockChoice::BlockChoice(const Problem& problem, const Table* table)
 bool BlockChoice::keeps() {
   if (++products_ == cheap_products && table_ != nullptr &&
       std::ssize(block_) < problem_.columns()) {
-    waiting_ = Elimination::find(problem_, *table_, most_columns(problem_));
+    waiting_ = LevelElimination::find(problem_, *table_, most_columns(problem_));
   }
   if (!waiting_) return true;
   const auto rest = static_cast<double>(waiting_->rest().size());
@@ -106,8 +107,9 @@ void Preconditioner::adopt(PartialGrams grams, double factor, const Vector& diag
     };
     for (Index column = 0, j = first; column < problem.columns(); ++column, ++j) {
       const double sum = factor * gram.columns.sum[column];
-      if (problem.spec.fit_intercept && curvature > 0 && levels_.empty())
+      if (problem.spec.fit_intercept && curvature > 0 && levels_.empty()) {
         means_[j] = sum / curvature;
+      }
       squares_[j] = factor * gram.columns.sum_of_squares[column];
       const double variance =
           std::max(squares_[j] - means_[j] * sum, least_damping * squares_[j]) + added(j);
@@ -155,7 +157,8 @@ void Preconditioner::factorize(Block& block, Index first) const {
   for (Index i = 0; i < width; ++i) {
     for (Index j = i; j < width; ++j) matrix[i][j] = block.gram[i][j] - matrix[i][j];
   }
-  for (double damping = least_damping; damping < 1; damping *= 100) {
+  for (int round = 0; round < max_damping_rounds; ++round) {
+    const double damping = least_damping * std::pow(100, round);
     for (const Index k : order) matrix[k][k] += damping * block.gram[k][k];
     const auto keeps = [&](const Cholesky& /*factor*/, Index position, double share) {
       const Index k = order[position];
@@ -205,8 +208,9 @@ void Preconditioner::solve_jointly(const Block& block, Index first, double* valu
   Vector explained(all.count);
   block.cross->multiply(all, nullptr, on_rest.data(), explained.data());
   std::fill_n(values, problem_.width(), 0);
-  for (Index k = 0; k < all.count; ++k)
+  for (Index k = 0; k < all.count; ++k) {
     values[levels_[k]] = -on_levels[k] - weights[k] * explained[k];
+  }
   for (Index k = 0; k < std::ssize(columns_); ++k) values[columns_[k]] = on_rest[k];
 }
 

@@ -1,6 +1,6 @@
 // An approximate inverse of a Hessian, for each output apart. It whitens a block of the densest
 // columns and the intercept against each other, and centers and scales the rest, all under the
-// Hessian's weights. With an Elimination, the rest are its levels, and the inverse is exact.
+// Hessian's weights. With a LevelElimination, the rest are its levels, and the inverse is exact.
 #pragma once
 
 #include "linalg/cholesky.hpp"
@@ -19,7 +19,7 @@ class BlockChoice {
   BlockChoice(const Problem& problem, const Table* table);
 
   [[nodiscard]] const Indices& block() const { return block_; }
-  [[nodiscard]] const Elimination* elimination() const { return elimination_.get(); }
+  [[nodiscard]] const LevelElimination* elimination() const { return elimination_.get(); }
 
   // Counts a product. Returns false once, if the choice has changed.
   bool keeps();
@@ -28,8 +28,8 @@ class BlockChoice {
   const Problem& problem_;
   const Table* table_;
   Indices block_;
-  std::shared_ptr<const Elimination> elimination_;
-  std::shared_ptr<const Elimination> waiting_;
+  std::shared_ptr<const LevelElimination> elimination_;
+  std::shared_ptr<const LevelElimination> waiting_;
   Index products_ = 0;
 };
 
@@ -60,7 +60,7 @@ class Preconditioner {
  private:
   struct Block {
     Symmetric gram;
-    std::shared_ptr<const Matrix> cross;  // see Elimination::cross_products
+    std::shared_ptr<const Matrix> cross;  // see LevelElimination::cross_products
     std::optional<Cholesky> factor;
   };
 

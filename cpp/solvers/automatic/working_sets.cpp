@@ -50,6 +50,14 @@ Indices most_urgent(const Vector& urgency, Index count) {
   return columns;
 }
 
+KinkedSolution solve_at_kink(const Problem& problem, Vector theta, const Goal& goal,
+                             Driver& driver) {
+  KinkedSolution solution = solve_interior_point(problem, std::move(theta), goal, driver);
+  if (solution.converged || !driver.running()) return solution;
+  return solve_interior_point(problem, std::move(solution.theta), goal, driver,
+                              LinearSolver::conjugate_gradient);
+}
+
 }  // namespace
 
 Solution solve_on_working_sets(const Problem& problem, Vector theta, bool warm, const Goal& goal,
@@ -95,11 +103,7 @@ Solution solve_on_working_sets(const Problem& problem, Vector theta, bool warm, 
     Driver inner = unsupervised();
     Solution solution;
     if (sharp) {
-      KinkedSolution kinked = solve_interior_point(smaller, std::move(start), goal, inner);
-      if (!kinked.converged && inner.running()) {
-        kinked = solve_interior_point(smaller, std::move(kinked.theta), goal, inner,
-                                      LinearSolver::conjugate_gradient);
-      }
+      KinkedSolution kinked = solve_at_kink(smaller, std::move(start), goal, inner);
       pull = std::move(kinked.pull);
       solution = std::move(kinked);
     } else {

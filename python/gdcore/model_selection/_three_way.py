@@ -151,8 +151,8 @@ def _layers(labels: Labels, unit_of: Rows, units: Rows) -> list[NDArray[Any]]:
     if len(layers[0]) < 3:
         unit = "rows" if len(units) == len(unit_of) else "groups"
         raise ValueError(
-            f"The class {labels.classes.tolist()[by_rarity[0]]!r} is in only {len(layers[0])} of the "
-            f"{unit}, but each of the three parts needs one. Drop it, or merge it with another."
+            f"The class {labels.classes.tolist()[by_rarity[0]]!r} is in only {len(layers[0])} "
+            f"of the {unit}, but each of the three parts needs one. Drop it, or merge it with another."
         )
     merged = [layers[0]]
     for layer in layers[1:]:
