@@ -177,7 +177,7 @@ def test_an_extreme_row_has_no_effect_on_the_split_that_holds_it_out(kind, model
     X, y = make_classes()
     row = next(cv.split(X))[1][0]
     wild_X, wild_y = X.copy(), y.copy()
-    wild_X[row] *= 1e12
+    wild_X[row] *= 1e11
     wild_y[row] = 1 - y[row] if hasattr(model, "predict_proba") else 10**15
     # Other splits train on the row, but only least squares can be sure to converge with it.
     splits = list(cv.split(X))[: 3 if getattr(model, "loss", "") == "mse" else 1]

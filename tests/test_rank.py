@@ -104,3 +104,45 @@ def test_filip_has_its_certified_standard_errors():
     X, y = np.float_power(values[:, 1:], np.arange(1, 11)), values[:, 0]
     table = coefficient_table(LinearRegression().fit(X, y), X, y)
     assert_allclose(table["std_error"], certified, rtol=1e-4)
+
+
+def test_float16_keeps_a_signal_just_above_its_rounding():
+    rng = np.random.default_rng(0)
+    level, difference = 176 + rng.normal(0, 0.4, 300), rng.normal(0, 0.2, 300)
+    X = np.c_[level, level + difference].astype("f2")
+    expected = LinearRegression().fit(X.astype(float), difference)
+    assert_allclose(LinearRegression().fit(X, difference).coef_, expected.coef_)
+
+
+def test_the_table_blanks_all_of_a_set_whose_parts_are_nearly_equal():
+    rng = np.random.default_rng(0)
+    sides = rng.uniform(4, 9, (3000, 1)) + rng.normal(0, 0.05, (3000, 3))
+    X, y = np.c_[sides, sides.sum(axis=1)].astype("f2"), sides[:, 0] + rng.normal(size=3000)
+    table = coefficient_table(LinearRegression().fit(X, y), X, y)
+    assert np.isnan(table["std_error"][1:]).all()
+
+
+@each("solver", ["auto", "sgd"])
+@each("fill", [1e13, -1e20, 9.96921e36])
+def test_a_fill_value_that_drowns_its_column_is_named(solver, fill):
+    X, y = invoices(200)
+    frame = pd.DataFrame({"flag": 1e15 * (y > 2), "postage": np.where(y > 5, fill, X[:, 2])})
+    with pytest.raises(ValueError, match=r"'postage'.* code for a gap"):
+        LinearRegression(solver=solver).fit(frame, y)
+    assert LinearRegression(solver=solver).fit(frame[["flag"]], y).score(frame[["flag"]], y) > 0.5
+
+
+@each("settings", [{}, {"l2": 1e-12, "scale": None}, {"loss": "huber", "delta": 100}])
+def test_two_timestamps_for_each_of_many_levels(settings):
+    """The columns of a level are nearly equal, and too many to be factored together."""
+    rng = np.random.default_rng(0)
+    levels, size = 1500, 8
+    day, wait = rng.random((levels, size)), rng.integers(0, 60, (levels, size))
+    start = 1.7e9 + (3e7 * day).round()
+    y = wait / 20 + rng.normal(size=(levels, 1)) * day + rng.normal(size=day.shape)
+    blocks = np.stack([np.ones(day.shape), start, start + wait], axis=2)
+    X = sparse.block_diag(list(blocks), format="csr")
+    orthonormal = np.linalg.qr(np.stack([np.ones(day.shape), start - 1.7e9, wait], axis=2))[0]
+    expected = orthonormal @ (orthonormal.swapaxes(1, 2) @ y[:, :, None])
+    model = LinearRegression(**settings).fit(X, y.ravel())
+    assert_allclose(model.predict(X), expected.ravel(), atol=2e-3)

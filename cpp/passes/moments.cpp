@@ -59,6 +59,20 @@ bool improve_reference(const Moments& moments, Vector& reference) {
 
 }  // namespace
 
+void require_resolved(const Moments& moments) {
+  constexpr double least_fill = 1e12;
+  constexpr double least_ratio = 1e11;
+  for (Index j = 0; j < std::ssize(moments.columns); ++j) {
+    const ColumnMoments& column = moments.columns[j];
+    const auto [other, fill] = std::minmax(
+        column.low, column.high, [](double a, double b) { return std::abs(a) < std::abs(b); });
+    if (std::abs(fill) < std::max(least_fill, least_ratio * std::abs(other))) continue;
+    // The moments see only two values, yet rows hold neither the fill nor zero.
+    if (column.two_valued() && column.zero_share + column.mean / fill < 0.99)
+      throw UnusableColumn(j, "fill value");
+  }
+}
+
 bool ColumnMoments::two_valued() const {
   const double error_of_mean = rounding_share / 8 * std::max(-low, high);
   return interior() <= 1e-9 * variance + error_of_mean * (high - low);
@@ -70,7 +84,7 @@ double ColumnMoments::noise() const {
   const double computed = rounding_share * rounding_share * mean_square();
   if (epsilon == 0 || high == low) return computed;
   const double typical = std::min(std::abs(low), std::abs(high)) + interior() / (high - low);
-  const double stored = 2 * stored_rounding();
+  const double stored = stored_rounding();
   return std::max(computed, stored * stored * std::min(mean_square(), 100 * typical * typical));
 }
 

@@ -25,7 +25,7 @@ struct ColumnMoments {
 
   // Whether it varies by no more than the rounding of its type.
   [[nodiscard]] bool constant() const {
-    return high - low <= std::max(rounding_share / 8, 8 * stored_rounding()) * std::abs(high);
+    return high - low <= std::max(rounding_share / 8, 4 * stored_rounding()) * std::abs(high);
   }
   [[nodiscard]] bool two_valued() const;
   // A bound on the variance of its rounding errors.
@@ -37,11 +37,13 @@ struct ColumnMoments {
   ColumnMoments& operator+=(const ColumnMoments& other);
 
  private:
+  // The relative error of a value. Single precision is computed in, but half precision only stored.
   // Whole numbers that the type holds exactly, such as years, have none.
   [[nodiscard]] double stored_rounding() const {
     const bool whole = epsilon > 0 && low > 1 && high * epsilon <= 2 && low == std::floor(low) &&
                        high == std::floor(high);
-    return whole ? 0 : epsilon;
+    if (whole) return 0;
+    return epsilon * (epsilon > std::numeric_limits<float>::epsilon() ? 0.35 : 2);
   }
   // The mean of (x − low)·(high − x), which only values between the extremes add to.
   [[nodiscard]] double interior() const { return (mean - low) * (high - mean) - variance; }
@@ -69,6 +71,9 @@ Moments compute_moments(const Dataset& data, bool with_products = false);
 
 // Moments::products, by a pass of their own.
 Symmetric products_around_means(const Dataset& data, const Moments& moments);
+
+// Throws UnusableColumn if a fill value such as 1e20 leaves a column's other values no digits.
+void require_resolved(const Moments& moments);
 
 // Throws UnusableColumn for the first column that holds NaN or infinity, if there is one.
 void require_finite(const Matrix& matrix, const Context& context);

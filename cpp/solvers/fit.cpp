@@ -60,6 +60,7 @@ Results fit_by_descent(const Dataset& data, const FitOptions& options, const Pen
     Problem problem = options.descent->learning_rate
                           ? Problem::textbook(data, spec, options.moments)
                           : Problem::conditioned(data, spec, options.moments);
+    if (problem.moments) require_resolved(*problem.moments);
     Driver driver(options.supervision);
     const Vector start = options.start.empty() ? Vector() : problem.from_raw(options.start);
     results.push_back(result_of(problem, descend(problem, start, options, driver), driver));
@@ -97,6 +98,7 @@ Results fit_automatically(const Dataset& data, const FitOptions& options, const 
   const auto moments = options.moments
                            ? options.moments
                            : std::make_shared<Moments>(compute_moments(data, with_products));
+  require_resolved(*moments);
   Results results;
   Vector theta;
   auto ridges = fit_ridges(data, options, path, moments);

@@ -74,6 +74,11 @@ def explain(table: Tabular, error: UnusableColumnError, name: str = "X") -> Valu
     what = "y" if column == table.shape[1] else describe(column, table.labels, name)
     if reason == "not finite":
         return not_finite(what)
+    if reason == "fill value":
+        return ValueError(
+            f"{what} holds a value of 1e12 or more, beside which its other values have no digits "
+            "left. If that is a code for a gap, replace it and add a column that marks those rows."
+        )
     return ValueError(
         f"{what} is too large or too small to compute with. Rescale it so that its largest "
         "value is between 1e-100 and 1e100."

@@ -1,27 +1,9 @@
 #include "solvers/automatic/elimination.hpp"
 
+#include "matrix/read_row.hpp"
 #include "matrix/sparse_columns.hpp"
 
 namespace gdcore {
-namespace {
-
-// The stored entries of one row of a sparse matrix.
-void read_row(const RowMajorMatrix& matrix, Index row, Indices& indices, Vector& values) {
-  indices.clear();
-  values.clear();
-  std::visit(
-      [&](const auto& storage) {
-        if constexpr (requires { storage.indices; }) {
-          indices.assign(storage.indices + storage.starts[row],
-                         storage.indices + storage.starts[row + 1]);
-          values.assign(storage.values + storage.starts[row],
-                        storage.values + storage.starts[row + 1]);
-        }
-      },
-      matrix.storage());
-}
-
-}  // namespace
 
 std::shared_ptr<const LevelElimination> LevelElimination::find(const Problem& problem,
                                                                const Table& table, Index max_rest) {

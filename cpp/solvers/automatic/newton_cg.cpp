@@ -10,6 +10,8 @@ namespace {
 
 // Of the objective. Rounding keeps a residual from going much lower, whatever the tolerance.
 constexpr double least_residual = 1e-20;
+// By this much the noise in a residual may exceed its estimate.
+constexpr double noise_margin = 10;
 constexpr double least_caution = 1e-6;
 constexpr int max_orthant_rounds = 20;
 constexpr int max_short_steps = 8;
@@ -39,22 +41,24 @@ class Model {
     for (double& value : diagonal) value *= 2;
     const double factor = 1 / problem_.data->shape().weight;
     const Table* table = problem_.data->local();
-    if (table == nullptr) return {problem_, choice, at(), factor, diagonal};
-    return {problem_, choice, *table, table->curvatures(at()), factor, diagonal};
+    if (table == nullptr) return {choice, at(), factor, diagonal};
+    return {choice, table->curvatures(at()), factor, std::move(diagonal)};
   }
 
   // The step, to a residual of this square norm. Coefficients that reach zero stay there while the
   // rest is solved again (Moré and Toraldo 1991).
-  Vector minimize(Preconditioner& preconditioner, BlockChoice& choice, double residual) {
+  Vector minimize(Preconditioner& preconditioner, BlockChoice& choice, double residual,
+                  double noise) {
     Vector step(problem_.size());
     Vector descent = simd::difference(step, slope_);
     for (int round = 0; round < max_orthant_rounds && driver_.running(); ++round) {
       preconditioner.restrict_to(free_);
-      const Vector direction = conjugate_gradient(
-          [&](const Vector& vector) { return times(vector); }, preconditioner, descent, 0,
-          [&](const Vector& /*left*/, double size) {
-            return driver_.running() && size > residual && choice.keeps();
-          });
+      const Vector direction =
+          conjugate_gradient([&](const Vector& vector) { return times(vector); }, preconditioner,
+                             descent, noise_margin * noise,
+                             [&](const Vector& /*left*/, double size) {
+                               return driver_.running() && size > residual && choice.keeps();
+                             });
       if (follow(direction, step, descent) || !preconditioner.follows(choice)) break;
     }
     return step;
@@ -149,7 +153,7 @@ Solution solve_newton_cg(const Problem& problem, Vector theta, const Goal& goal,
     }
     preconditioner->restrict_to(model.free());
     const double residual = preconditioner->square_norm(slope);
-    const double noise = preconditioner->noise(point.theta, 2 * point.objective);
+    const double noise = preconditioner->noise(point.theta, problem.centering, 2 * point.objective);
     const double enough =
         goal.rough ? required
                    : std::max({residual_margin * required, least_residual * point.objective,
@@ -171,15 +175,17 @@ Solution solve_newton_cg(const Problem& problem, Vector theta, const Goal& goal,
     const bool exact_model = problem.least_squares() && !problem.penalty.has_l1;
     const double forcing = exact_model ? 0 : std::sqrt(residual / point.objective);
     const double lacking = bound < point.objective ? goal.wanted(point.objective) / bound / 4 : 0;
-    const Vector direction =
-        model.minimize(*preconditioner, choice,
-                       std::max(std::min(std::max(forcing, lacking), 0.01) * residual, enough / 4));
+    const Vector direction = model.minimize(
+        *preconditioner, choice,
+        std::max(std::min(std::max(forcing, lacking), 0.01) * residual, enough / 4), noise);
     if (!preconditioner->follows(choice)) continue;
     const double descent = simd::dot(slope, direction);
     auto step = descent < 0 ? line_search(problem, evaluate, point, direction, descent,
                                           Path::to_model_optimum, driver,
                                           std::sqrt(noise * point.objective))
                             : std::nullopt;
+    // Far out along a null space, slopes are no guide.
+    if (step && step->point.objective > point.objective + required) step.reset();
     if (!step && (caution == 1 || problem.least_squares())) {
       return {.theta = point.theta, .converged = bound <= required};
     }

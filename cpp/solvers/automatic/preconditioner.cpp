@@ -53,33 +53,46 @@ Indices densest_columns(const Problem& problem) {
 }
 
 BlockChoice::BlockChoice(const Problem& problem, const Table* table)
-    : problem_(problem), table_(table), block_(densest_columns(problem)) {}
+    : problem_(&problem), table_(table), block_(densest_columns(problem)) {
+  // Under L1 the columns in use keep changing, and a basis would mix them with the others.
+  if (table == nullptr || !table->shape().sparse || problem.penalty.has_l1 ||
+      std::ssize(block_) == problem.columns())
+    return;
+  auto basis = std::make_shared<SharedSupportBasis>(problem, *table, block_);
+  if (basis->problem() == nullptr) return;
+  problem_ = basis->problem();
+  table_ = problem_->data->local();
+  block_ = densest_columns(*problem_);
+  basis_ = std::move(basis);
+}
 
 bool BlockChoice::keeps() {
   if (++products_ == cheap_products && table_ != nullptr &&
-      std::ssize(block_) < problem_.columns()) {
-    waiting_ = LevelElimination::find(problem_, *table_, most_columns(problem_));
+      std::ssize(block_) < problem_->columns()) {
+    waiting_ = LevelElimination::find(*problem_, *table_, most_columns(*problem_));
   }
   if (!waiting_) return true;
   const auto rest = static_cast<double>(waiting_->rest().size());
-  const double cost = static_cast<double>(problem_.outputs()) * rest *
-                      (rest * rest / 60 + static_cast<double>(problem_.columns()));
-  if (static_cast<double>(products_) * problem_.pass_cost() < cost) return true;
+  const double cost = static_cast<double>(problem_->outputs()) * rest *
+                      (rest * rest / 60 + static_cast<double>(problem_->columns()));
+  if (static_cast<double>(products_) * problem_->pass_cost() < cost) return true;
   elimination_ = std::move(waiting_);
   block_ = elimination_->rest();
   return false;
 }
 
-Preconditioner::Preconditioner(const Problem& problem, const BlockChoice& choice,
-                               const HessianAt& at, double factor, const Vector& diagonal)
-    : problem_(problem), columns_(choice.block()) {
-  adopt(problem.data->partial_hessians(at, columns_), factor, diagonal);
+Preconditioner::Preconditioner(const BlockChoice& choice, const HessianAt& at, double factor,
+                               const Vector& diagonal)
+    : problem_(choice.problem()), columns_(choice.block()) {
+  adopt(problem_.data->partial_hessians(at, columns_), factor, diagonal);
 }
 
-Preconditioner::Preconditioner(const Problem& problem, const BlockChoice& choice,
-                               const Table& table, const Table::Weigh& weigh, double factor,
-                               const Vector& diagonal)
-    : problem_(problem), columns_(choice.block()) {
+Preconditioner::Preconditioner(const BlockChoice& choice, const Table::Weigh& weigh, double factor,
+                               Vector diagonal)
+    : problem_(choice.problem()), basis_(choice.basis()), columns_(choice.block()) {
+  const Problem& problem = problem_;
+  const Table& table = *choice.table();
+  if (basis_ != nullptr) basis_->apply_to_diagonal(diagonal);
   if (choice.elimination() != nullptr) levels_ = choice.elimination()->levels();
   adopt(table.partial_grams(problem.centering, columns_, problem.outputs(), weigh), factor,
         diagonal);
@@ -172,6 +185,7 @@ void Preconditioner::factorize(Block& block, Index first) const {
 Vector Preconditioner::operator()(Vector gradient) const {
   const Index columns = problem_.columns();
   const double* rest = problem_.centering.rest.data();
+  if (basis_ != nullptr) basis_->apply_transposed(gradient);
   for (Index first = 0; const Block& block : blocks_) {
     double* values = &gradient[first];
     simd::add_scaled(values, values[columns], rest, columns);
@@ -183,6 +197,7 @@ Vector Preconditioner::operator()(Vector gradient) const {
     values[columns] += simd::dot(values, rest, columns);
     first += problem_.width();
   }
+  if (basis_ != nullptr) basis_->apply(gradient);
   return gradient;
 }
 
@@ -215,17 +230,20 @@ void Preconditioner::solve_jointly(const Block& block, Index first, double* valu
 }
 
 // The errors of the sums, and those of θ's own last digits.
-double Preconditioner::noise(const Vector& theta, double slope_square) const {
+double Preconditioner::noise(const Vector& theta, const Centering& centering,
+                             double slope_square) const {
+  Vector squares = squares_;
+  if (basis_ != nullptr) basis_->apply_to_diagonal(squares);
   Vector errors(problem_.size());
   double total = 0;
   for (Index j = 0; j < problem_.size(); ++j) {
-    errors[j] = free_[j] * (random_share(7, j) - 0.5) * 2 * std::sqrt(slope_square * squares_[j]);
-    total += squares_[j] * theta[j] * theta[j];
+    errors[j] = free_[j] * (random_share(7, j) - 0.5) * 2 * std::sqrt(slope_square * squares[j]);
+    total += squares[j] * theta[j] * theta[j];
   }
   // The sums are of X − shift, and the rest of the centering comes after them.
   for (Index first = 0; first < problem_.size(); first += problem_.width()) {
-    simd::add_scaled(&errors[first], -errors[first + problem_.columns()],
-                     problem_.centering.rest.data(), problem_.columns());
+    simd::add_scaled(&errors[first], -errors[first + problem_.columns()], centering.rest.data(),
+                     problem_.columns());
   }
   constexpr double epsilon = std::numeric_limits<double>::epsilon();
   return 4 * epsilon * epsilon * (total + square_norm(errors));

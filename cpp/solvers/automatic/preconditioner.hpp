@@ -5,6 +5,7 @@
 
 #include "linalg/cholesky.hpp"
 #include "solvers/automatic/elimination.hpp"
+#include "solvers/automatic/shared_support.hpp"
 
 namespace gdcore {
 
@@ -18,6 +19,10 @@ class BlockChoice {
   // `table` has the rows, if they are local.
   BlockChoice(const Problem& problem, const Table* table);
 
+  // The problem that is preconditioned: the solver's own, or that in `basis`, if there is one.
+  [[nodiscard]] const Problem& problem() const { return *problem_; }
+  [[nodiscard]] const Table* table() const { return table_; }
+  [[nodiscard]] const SharedSupportBasis* basis() const { return basis_.get(); }
   [[nodiscard]] const Indices& block() const { return block_; }
   [[nodiscard]] const LevelElimination* elimination() const { return elimination_.get(); }
 
@@ -25,9 +30,10 @@ class BlockChoice {
   bool keeps();
 
  private:
-  const Problem& problem_;
+  const Problem* problem_;
   const Table* table_;
   Indices block_;
+  std::shared_ptr<const SharedSupportBasis> basis_;
   std::shared_ptr<const LevelElimination> elimination_;
   std::shared_ptr<const LevelElimination> waiting_;
   Index products_ = 0;
@@ -35,11 +41,11 @@ class BlockChoice {
 
 class Preconditioner {
  public:
-  // The Hessian is `factor` times that of the rows, plus a diagonal.
-  Preconditioner(const Problem& problem, const BlockChoice& choice, const HessianAt& at,
-                 double factor, const Vector& diagonal);
-  Preconditioner(const Problem& problem, const BlockChoice& choice, const Table& table,
-                 const Table::Weigh& weigh, double factor, const Vector& diagonal);
+  // The Hessian is `factor` times that of the rows, plus a diagonal. Local rows come with weights.
+  Preconditioner(const BlockChoice& choice, const HessianAt& at, double factor,
+                 const Vector& diagonal);
+  Preconditioner(const BlockChoice& choice, const Table::Weigh& weigh, double factor,
+                 Vector diagonal);
 
   [[nodiscard]] bool follows(const BlockChoice& choice) const {
     return levels_.empty() == (choice.elimination() == nullptr);
@@ -55,7 +61,8 @@ class Preconditioner {
   }
   // The square norm that rounding alone would give a gradient whose rows' derivatives have a mean
   // square of `slope_square` for each unit of curvature.
-  [[nodiscard]] double noise(const Vector& theta, double slope_square) const;
+  [[nodiscard]] double noise(const Vector& theta, const Centering& centering,
+                             double slope_square) const;
 
  private:
   struct Block {
@@ -72,6 +79,7 @@ class Preconditioner {
   [[nodiscard]] Vector level_weights(Index first) const;
 
   const Problem& problem_;
+  const SharedSupportBasis* basis_ = nullptr;
   Indices columns_;  // of the blocks, with the intercept last
   Indices levels_;
   std::vector<Block> blocks_;

@@ -225,7 +225,7 @@ class Iterate {
     const auto weigh = [&](Range rows, double* out) {
       std::copy_n(&stiffness_[rows.first], rows.count, out);
     };
-    Preconditioner inverse(problem_, choice, table_, weigh, 1, penalty_curvature());
+    Preconditioner inverse(choice, weigh, 1, penalty_curvature());
     inverse.restrict_to(problem_.free_coordinates());
     return inverse;
   }

@@ -194,8 +194,11 @@ GramInverse::GramInverse(const Problem& problem) : diagonal(problem.width()) {
   for (const Vector& unit : basis) {
     for (Index j = 0; const double value : problem.to_raw(unit)) diagonal[j++] += value * value;
   }
-  // An error e in a null vector has e[j]² ≤ diagonal[j] · mean (Z·e)². Larger entries are real.
-  const Vector shares = noise_shares(problem, null_vector_noise);
+  // An error e in a null vector has e[j]² ≤ diagonal[j] · mean (Z·e)². Larger entries are real. The
+  // rounding of X mostly averages out of it, but that of the arithmetic does not.
+  Vector shares = noise_shares(problem, 0);
+  const double averaging = std::sqrt(static_cast<double>(problem.data->shape().rows));
+  for (double& share : shares) share = std::max(share / averaging, null_vector_noise);
   const auto count = static_cast<double>(space.nulls().size());
   for (const auto& [column, values] : space.nulls()) {
     const double noise = 4 * count * noise_of(values, products, shares);

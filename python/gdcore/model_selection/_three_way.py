@@ -152,7 +152,8 @@ def _layers(labels: Labels, unit_of: Rows, units: Rows) -> list[NDArray[Any]]:
         unit = "rows" if len(units) == len(unit_of) else "groups"
         raise ValueError(
             f"The class {labels.classes.tolist()[by_rarity[0]]!r} is in only {len(layers[0])} "
-            f"of the {unit}, but each of the three parts needs one. Drop it, or merge it with another."
+            f"of the {unit}, but each of the three parts needs one. Drop it, or merge it with "
+            "another."
         )
     merged = [layers[0]]
     for layer in layers[1:]:
