@@ -68,8 +68,9 @@ void require_resolved(const Moments& moments) {
         column.low, column.high, [](double a, double b) { return std::abs(a) < std::abs(b); });
     if (std::abs(fill) < std::max(least_fill, least_ratio * std::abs(other))) continue;
     // The moments see only two values, yet rows hold neither the fill nor zero.
-    if (column.two_valued() && column.zero_share + column.mean / fill < 0.99)
+    if (column.two_valued() && column.zero_share + column.mean / fill < 0.99) {
       throw UnusableColumn(j, "fill value");
+    }
   }
 }
 

@@ -56,8 +56,9 @@ BlockChoice::BlockChoice(const Problem& problem, const Table* table)
     : problem_(&problem), table_(table), block_(densest_columns(problem)) {
   // Under L1 the columns in use keep changing, and a basis would mix them with the others.
   if (table == nullptr || !table->shape().sparse || problem.penalty.has_l1 ||
-      std::ssize(block_) == problem.columns())
+      std::ssize(block_) == problem.columns()) {
     return;
+  }
   auto basis = std::make_shared<SharedSupportBasis>(problem, *table, block_);
   if (basis->problem() == nullptr) return;
   problem_ = basis->problem();
@@ -92,7 +93,7 @@ Preconditioner::Preconditioner(const BlockChoice& choice, const Table::Weigh& we
     : problem_(choice.problem()), basis_(choice.basis()), columns_(choice.block()) {
   const Problem& problem = problem_;
   const Table& table = *choice.table();
-  if (basis_ != nullptr) basis_->apply_to_diagonal(diagonal);
+  if (basis_ != nullptr) diagonal = basis_->diagonal_of(diagonal);
   if (choice.elimination() != nullptr) levels_ = choice.elimination()->levels();
   adopt(table.partial_grams(problem.centering, columns_, problem.outputs(), weigh), factor,
         diagonal);
@@ -185,7 +186,7 @@ void Preconditioner::factorize(Block& block, Index first) const {
 Vector Preconditioner::operator()(Vector gradient) const {
   const Index columns = problem_.columns();
   const double* rest = problem_.centering.rest.data();
-  if (basis_ != nullptr) basis_->apply_transposed(gradient);
+  if (basis_ != nullptr) gradient = basis_->transposed_times(gradient);
   for (Index first = 0; const Block& block : blocks_) {
     double* values = &gradient[first];
     simd::add_scaled(values, values[columns], rest, columns);
@@ -197,7 +198,7 @@ Vector Preconditioner::operator()(Vector gradient) const {
     values[columns] += simd::dot(values, rest, columns);
     first += problem_.width();
   }
-  if (basis_ != nullptr) basis_->apply(gradient);
+  if (basis_ != nullptr) gradient = basis_->times(gradient);
   return gradient;
 }
 
@@ -233,7 +234,7 @@ void Preconditioner::solve_jointly(const Block& block, Index first, double* valu
 double Preconditioner::noise(const Vector& theta, const Centering& centering,
                              double slope_square) const {
   Vector squares = squares_;
-  if (basis_ != nullptr) basis_->apply_to_diagonal(squares);
+  if (basis_ != nullptr) squares = basis_->diagonal_of(squares);
   Vector errors(problem_.size());
   double total = 0;
   for (Index j = 0; j < problem_.size(); ++j) {

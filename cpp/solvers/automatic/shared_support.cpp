@@ -40,8 +40,9 @@ SharedSupportBasis::SharedSupportBasis(const Problem& problem, const Table& tabl
   // Flags come first, as they are exact.
   const auto flag = [&](Index j) { return problem.moments->columns[j].two_valued(); };
   std::ranges::sort(order, [&](Index a, Index b) {
-    if (std::ranges::equal(support(a), support(b)))
+    if (std::ranges::equal(support(a), support(b))) {
       return std::pair(!flag(a), a) < std::pair(!flag(b), b);
+    }
     return std::ranges::lexicographical_compare(support(a), support(b));
   });
   for (auto first = order.begin(); first != order.end();) {
@@ -49,8 +50,9 @@ SharedSupportBasis::SharedSupportBasis(const Problem& problem, const Table& tabl
       return !std::ranges::equal(support(j), support(*first));
     });
     const auto is_whitened = [&](Index j) { return std::ranges::binary_search(whitened, j); };
-    if (end - first > 1 && !std::all_of(first, end, is_whitened))
+    if (end - first > 1 && !std::all_of(first, end, is_whitened)) {
       orthogonalize(problem, {first, end});
+    }
     first = end;
   }
   if (changes_.empty()) return;
@@ -104,31 +106,32 @@ void SharedSupportBasis::orthogonalize(const Problem& problem, const Indices& gr
 }
 
 template <class Add>
-void SharedSupportBasis::for_changes(Vector& values, const Add& add) const {
-  const Vector before = values;
+Vector SharedSupportBasis::changed(Vector values, const Add& add) const {
   for (Index first = 0; first < problem_->size(); first += problem_->width()) {
     for (const auto& [column, others, amounts] : changes_) {
-      for (Index k = 0; k < std::ssize(others); ++k)
-        add(before, first + column, first + others[k], amounts[k]);
+      for (Index k = 0; k < std::ssize(others); ++k) {
+        add(values, first + column, first + others[k], amounts[k]);
+      }
     }
   }
+  return values;
 }
 
-void SharedSupportBasis::apply(Vector& theta) const {
-  for_changes(theta, [&](const Vector& before, Index j, Index other, double amount) {
-    theta[other] += amount * before[j];
+Vector SharedSupportBasis::times(const Vector& theta) const {
+  return changed(theta, [&](Vector& out, Index j, Index other, double amount) {
+    out[other] += amount * theta[j];
   });
 }
 
-void SharedSupportBasis::apply_transposed(Vector& gradient) const {
-  for_changes(gradient, [&](const Vector& before, Index j, Index other, double amount) {
-    gradient[j] += amount * before[other];
+Vector SharedSupportBasis::transposed_times(const Vector& gradient) const {
+  return changed(gradient, [&](Vector& out, Index j, Index other, double amount) {
+    out[j] += amount * gradient[other];
   });
 }
 
-void SharedSupportBasis::apply_to_diagonal(Vector& diagonal) const {
-  for_changes(diagonal, [&](const Vector& before, Index j, Index other, double amount) {
-    diagonal[j] += amount * amount * before[other];
+Vector SharedSupportBasis::diagonal_of(const Vector& diagonal) const {
+  return changed(diagonal, [&](Vector& out, Index j, Index other, double amount) {
+    out[j] += amount * amount * diagonal[other];
   });
 }
 

@@ -16,10 +16,10 @@ class SharedSupportBasis {
   // On X in this basis, B. Null if no column had to change.
   [[nodiscard]] const Problem* problem() const { return problem_ ? &*problem_ : nullptr; }
 
-  // Each works in place, for all outputs: B·θ, Bᵀ·g, and the diagonal of Bᵀ·diag(d)·B.
-  void apply(Vector& theta) const;
-  void apply_transposed(Vector& gradient) const;
-  void apply_to_diagonal(Vector& diagonal) const;
+  // For all outputs: B·θ, Bᵀ·g, and the diagonal of Bᵀ·diag(d)·B.
+  [[nodiscard]] Vector times(const Vector& theta) const;
+  [[nodiscard]] Vector transposed_times(const Vector& gradient) const;
+  [[nodiscard]] Vector diagonal_of(const Vector& diagonal) const;
 
  private:
   // The new column is the old one plus `amounts` of the old columns `others`.
@@ -31,9 +31,9 @@ class SharedSupportBasis {
 
   void orthogonalize(const Problem& problem, const Indices& group);
 
-  // Calls add(the values before, a changed coordinate, one of its others, the amount).
+  // Calls add(values, a changed coordinate, one of its others, the amount).
   template <class Add>
-  void for_changes(Vector& values, const Add& add) const;
+  Vector changed(Vector values, const Add& add) const;
 
   // X by columns.
   Vector values_;
