@@ -186,6 +186,7 @@ class Problem:
         floor = 1e-6 * objective.value(np.zeros((len(self.y), objective.outputs)), zero, 0)
         # At a kink, the rounding of large terms that cancel counts in full.
         terms = objective.share @ (abs(self.X) @ abs(np.atleast_2d(self.model.coef_)[0]))
-        rounding = (1e-13 if least < floor else 1e-16 * objective.sharp) * terms
+        error = (1e-13 if least < floor else 1e-16) * terms
+        rounding = error * (objective.sharp or getattr(self.model, "delta_", 0))
         gap = max(objective.of_model() - least - rounding, 0) / max(least, floor)
         return Outcome(self.name, self.make.__name__, self.model.converged_, warning, gap, seconds)
