@@ -1,5 +1,6 @@
 """A column is redundant if the others give it to within the rounding of all that combine in it."""
 
+import dask.array as da
 import numpy as np
 import pandas as pd
 import pytest
@@ -133,7 +134,8 @@ def test_a_fill_value_that_drowns_its_column_is_named(solver, fill):
 
 
 @each("settings", [{}, {"l2": 1e-12, "scale": None}, {"loss": "huber", "delta": 100}])
-def test_two_timestamps_for_each_of_many_levels(settings):
+@each("kind", [lambda X: X, lambda X: da.from_array(X, (6000, -1), asarray=False)])
+def test_two_timestamps_for_each_of_many_levels(settings, kind):
     """The columns of a level are nearly equal, and too many to be factored together."""
     rng = np.random.default_rng(0)
     levels, size = 1500, 8
@@ -144,5 +146,5 @@ def test_two_timestamps_for_each_of_many_levels(settings):
     X = sparse.block_diag(list(blocks), format="csr")
     orthonormal = np.linalg.qr(np.stack([np.ones(day.shape), start - 1.7e9, wait], axis=2))[0]
     expected = orthonormal @ (orthonormal.swapaxes(1, 2) @ y[:, :, None])
-    model = LinearRegression(**settings).fit(X, y.ravel())
+    model = LinearRegression(**settings).fit(kind(X), y.ravel())
     assert_allclose(model.predict(X), expected.ravel(), atol=2e-3)

@@ -165,7 +165,8 @@ Solution solve_newton_cg(const Problem& problem, Vector theta, const Goal& goal,
         drifting || (linear_steps >= steps_to_show_drift && !loss.of_residual() &&
                      !problem.penalty.active() && residual < drift_residual * point.objective);
     if (residual <= enough || drifting) {
-      return {.theta = point.theta, .converged = true, .drifting = drifting};
+      const bool shown = goal.rough || bound <= required || !choice.misses_twins();
+      return {.theta = point.theta, .converged = shown, .drifting = drifting};
     }
     if ((!patient && short_steps > max_short_steps) || !driver.running()) {
       return {.theta = point.theta, .converged = bound <= required};

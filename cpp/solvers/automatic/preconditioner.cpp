@@ -13,6 +13,9 @@ constexpr int max_damping_rounds = 7;
 // Of a column's spread: the curvature that it gets if its rows have none.
 constexpr double least_curvature = 1e-30;
 
+// The root of residual_margin: columns that differ by less can hide a gap from the residual test.
+constexpr double twin_share = 1e-6;
+
 // Fewer products than this are not worth looking for an elimination.
 constexpr Index cheap_products = 100;
 
@@ -65,6 +68,29 @@ BlockChoice::BlockChoice(const Problem& problem, const Table* table)
   table_ = problem_->data->local();
   block_ = densest_columns(*problem_);
   basis_ = std::move(basis);
+}
+
+bool BlockChoice::misses_twins() const {
+  if (table_ != nullptr && !problem_->penalty.has_l1) return false;
+  const auto& columns = problem_->moments->columns;
+  Indices order = indices_where(problem_->columns(), [&](Index j) {
+    return columns[j].zero_share > 0 && !columns[j].two_valued();
+  });
+  std::ranges::sort(order, {},
+                    [&](Index j) { return std::pair(columns[j].zero_share, columns[j].mean); });
+  const auto agree = [](double a, double b, double share) {
+    return std::abs(a - b) <= share * std::abs(a);
+  };
+  const auto twins = [&](Index j, Index k) {
+    const ColumnMoments& a = columns[j];
+    const ColumnMoments& b = columns[k];
+    const bool whitened =
+        std::ranges::binary_search(block_, j) && std::ranges::binary_search(block_, k);
+    return !whitened && a.zero_share == b.zero_share &&
+           agree(a.high - a.low, b.high - b.low, twin_share) && agree(a.mean, b.mean, twin_share) &&
+           !agree(a.mean, b.mean, rounding_share);
+  };
+  return std::ranges::adjacent_find(order, twins) != order.end();
 }
 
 bool BlockChoice::keeps() {

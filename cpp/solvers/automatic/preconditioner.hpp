@@ -26,6 +26,10 @@ class BlockChoice {
   [[nodiscard]] const Indices& block() const { return block_; }
   [[nodiscard]] const LevelElimination* elimination() const { return elimination_.get(); }
 
+  // Whether the moments show nearly equal columns that this choice cannot whiten. A small residual
+  // is then no evidence.
+  [[nodiscard]] bool misses_twins() const;
+
   // Counts a product. Returns false once, if the choice has changed.
   bool keeps();
 
