@@ -29,6 +29,7 @@ std::shared_ptr<const LevelElimination> LevelElimination::find(const Problem& pr
     if (std::ssize(found->rest_) > max_rest) return nullptr;
     for (Index k = 0; apart && k < std::ssize(rows); ++k) taken[rows[k]] = true;
   }
+  if (found->levels_.empty()) return nullptr;
   std::ranges::sort(found->rest_);
   found->rest_rows_ =
       table.matrix().take_columns(found->rest_, table.context())->row_major(table.context());

@@ -9,7 +9,7 @@ namespace gdcore {
 
 class LevelElimination {
  public:
-  // Null unless X is sparse, local, and has at most `max_rest` other columns.
+  // Null unless X is sparse, and has such columns and at most `max_rest` others.
   static std::shared_ptr<const LevelElimination> find(const Problem& problem, const Table& table,
                                                       Index max_rest);
 
